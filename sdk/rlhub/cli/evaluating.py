@@ -1,0 +1,171 @@
+"""An evaluator's commands: taskset, eval, run and leaderboard."""
+
+import json
+import math
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rlhub.cli.commands import REF_HELP, Commands, add_command, poll
+from rlhub.cli.output import format_interval, note, say, say_json, say_table
+from rlhub.client import Client, Json
+from rlhub.errors import RlhubError
+from rlhub.text import counted
+
+_WAIT_HELP = "follow the run; exit 0 if it completes and 1 if not"
+
+
+def register(commands: Commands) -> None:
+    taskset = commands.add_parser("taskset", help="Store, list and read tasksets.")
+    actions = taskset.add_subparsers(metavar="ACTION", required=True)
+    parser = add_command(actions, "push", push_taskset)
+    parser.add_argument("ref", help="owner/name")
+    parser.add_argument("file", type=Path, help="JSON Lines, one task on each line")
+    parser.add_argument("--name", required=True, help="the same name again makes a new version")
+    parser.add_argument("--held-out", action="store_true", help="only you may read or run it")
+    add_command(actions, "list", list_tasksets).add_argument("ref", help="owner/name")
+    _add_board(add_command(actions, "show", show_taskset))
+
+    parser = add_command(commands, "eval", evaluate)
+    _add_board(parser)
+    parser.add_argument("--model", required=True, help="the model's name at the endpoint")
+    parser.add_argument("--base-url", required=True, help="such as https://api.example.com/v1")
+    parser.add_argument("--api-key-env", metavar="VAR", help="the variable that holds the key")
+    parser.add_argument("--temperature", type=float)
+    parser.add_argument("--max-tokens", type=int)
+    parser.add_argument("--concurrency", type=int, default=4, help="episodes at once (default: 4)")
+    parser.add_argument("--wait", action="store_true", help=_WAIT_HELP)
+
+    parser = add_command(commands, "run", show_run)
+    parser.add_argument("id")
+    parser.add_argument("--wait", action="store_true", help=_WAIT_HELP)
+    parser.add_argument("--episodes", action="store_true", help="list its episodes")
+
+    _add_board(add_command(commands, "leaderboard", leaderboard))
+
+
+def _add_board(parser: ArgumentParser) -> None:
+    parser.add_argument("ref", help=REF_HELP)
+    parser.add_argument("--taskset", required=True, help="NAME, or NAME@2 for one version")
+
+
+def push_taskset(arguments: Namespace) -> None:
+    """Store a file of tasks for an environment."""
+    taskset = Client().push_taskset(
+        arguments.ref, arguments.file, name=arguments.name, held_out=arguments.held_out
+    )
+    if arguments.json:
+        say_json(taskset)
+    else:
+        kind = "held-out" if taskset["held_out"] else "public"
+        say(f"{taskset['ref']} holds {counted(taskset['count'], f'{kind} task')}.")
+
+
+def list_tasksets(arguments: Namespace) -> None:
+    """List an environment's tasksets."""
+    tasksets = list(Client().tasksets(arguments.ref))
+    if arguments.json:
+        say_json(tasksets)
+    elif not tasksets:
+        note("It has no taskset yet: add one with `rlhub taskset push`.")
+    else:
+        say_table(
+            [
+                (one["ref"], "held-out" if one["held_out"] else "public", counted(one["count"], "task"))
+                for one in tasksets
+            ]
+        )
+
+
+def show_taskset(arguments: Namespace) -> None:
+    """Print a taskset's tasks as JSON Lines."""
+    tasks = Client().tasks(arguments.ref, arguments.taskset)
+    if arguments.json:
+        say_json(list(tasks))
+    else:
+        for task in tasks:
+            say(json.dumps(task))
+
+
+def evaluate(arguments: Namespace) -> int:
+    """Have the hub play every task of a taskset against a model."""
+    key = os.environ.get(arguments.api_key_env, "") if arguments.api_key_env else ""
+    if arguments.api_key_env and not key:
+        raise RlhubError(
+            "The variable named by --api-key-env is not set: export the key in it, "
+            "and pass the variable's name, not the key."
+        )
+    if arguments.temperature is not None and not math.isfinite(arguments.temperature):
+        raise RlhubError("--temperature must be a finite number.")
+    sampling = {"temperature": arguments.temperature, "max_tokens": arguments.max_tokens}
+    client = Client()
+    run = client.start_run(
+        arguments.ref,
+        taskset=arguments.taskset,
+        model=arguments.model,
+        base_url=arguments.base_url,
+        api_key=key,
+        sampling={name: value for name, value in sampling.items() if value is not None},
+        concurrency=arguments.concurrency,
+    )
+    note(f"Started. `rlhub run {run['id']}` shows it at any time.")
+    return _report_run(client, run, arguments)
+
+
+def show_run(arguments: Namespace) -> int:
+    """Show a run that you started."""
+    client = Client()
+    if not arguments.episodes:
+        return _report_run(client, client.run(arguments.id), arguments)
+    episodes = list(client.episodes(arguments.id))
+    if arguments.json:
+        say_json(episodes)
+    else:
+        rows = [(one["task"], f"{one['reward']:.3f}", one["error"]) for one in episodes]
+        say_table([("task", "reward", "error"), *rows])
+    return 0
+
+
+def _report_run(client: Client, run: Json, arguments: Namespace) -> int:
+    if arguments.wait:
+        run = _follow_run(client, run["id"])
+    if arguments.json:
+        say_json(run)
+    else:
+        say(f"{run['model']} on {run['release']}, taskset {run['taskset']}: {run['state']}.")
+        if run["state"] == "complete":
+            interval, errors = format_interval(run), counted(run["errors"], "error")
+            say(f"Mean reward {run['mean']:.3f}, 95% interval {interval}, n = {run['n']}, {errors}.")
+        elif run["progress"] or run["failure"]:
+            say(run["progress"] or run["failure"])
+        for error in run["commonest_errors"]:
+            say(f"  {counted(error['count'], 'episode')}: {error['error']}")
+    return 1 if arguments.wait and run["state"] != "complete" else 0
+
+
+def _follow_run(client: Client, run_id: str) -> Json:
+    shown = ""
+    for run in poll(lambda: client.run(run_id)):
+        if run["state"] in ("complete", "failed"):
+            break
+        if run["progress"] != shown:
+            note(shown := run["progress"])
+    return run
+
+
+def leaderboard(arguments: Namespace) -> None:
+    """Show how models score on a release and a taskset."""
+    rows = list(Client().leaderboard(arguments.ref, arguments.taskset))
+    if arguments.json:
+        say_json(rows)
+    elif not rows:
+        note("No run is complete on this release and taskset: start one with `rlhub eval`.")
+    else:
+        cells = [
+            (
+                *(row["rank"], row["model"], f"{row['mean']:.3f}", format_interval(row)),
+                *(row["n"], row["errors"], row["submitter"]),
+            )
+            for row in rows
+        ]
+        say_table([("rank", "model", "mean", "95% interval", "n", "errors", "by"), *cells])

@@ -1,0 +1,165 @@
+"""The operator's package index: the only thing that a build reaches from outside a sandbox.
+
+uv runs here with building switched off, so no package's code runs.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from html.parser import HTMLParser
+from pathlib import PurePosixPath
+from typing import IO, Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+import httpx
+from packaging.requirements import Requirement
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from uv import find_uv_bin
+
+from rlhub.engine.build.wheels import LockedWheel, cache_wheel
+from rlhub.engine.cache import cache_area
+from rlhub.engine.failures import Failure
+from rlhub.engine.programs import Python
+from rlhub.errors import Unavailable
+from rlhub.text import one_line
+from rlhub.toml import parse_toml
+
+RESOLVE_SECONDS = 600
+_NETWORK_TROUBLE = re.compile(r"Failed to (fetch|download)|Request failed|error sending request")
+
+
+def index_url() -> str:
+    return (os.environ.get("RLHUB_PACKAGE_INDEX") or "https://pypi.org/simple").rstrip("/")
+
+
+class Unresolvable(Failure):
+    """No set of wheels meets the requirements; the log is uv's explanation."""
+
+
+@dataclass(frozen=True)
+class IndexFile:
+    name: str
+    version: str
+    url: str
+    digest: str
+
+    @property
+    def filename(self) -> str:
+        return PurePosixPath(unquote(urlsplit(self.url).path)).name
+
+    def fetch(self) -> LockedWheel:
+        wheel = LockedWheel(self.filename, self.digest)
+        cache_wheel(wheel, lambda: _downloaded(self.url))
+        return wheel
+
+
+def fetch_all(files: Sequence[IndexFile]) -> list[LockedWheel]:
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(IndexFile.fetch, files))
+
+
+def choose_wheels(
+    requirements: Sequence[str], python: Python, *options: str, built: Sequence[LockedWheel] = ()
+) -> list[IndexFile]:
+    """The wheels to get from the index. Those in `built` may be chosen, and are left out."""
+    command = [find_uv_bin(), "pip", "compile", "-", "--no-build", "--no-config", "--quiet"]
+    command += ["--format=pylock.toml", "--color=never", "--prerelease=if-necessary", *options]
+    command += [f"--python={python.executable}", f"--cache-dir={cache_area('uv')}"]
+    local = {parse_wheel_filename(wheel.filename)[0]: wheel for wheel in built}
+    pinned = [f"{name} @ {wheel.path.as_uri()}" for name, wheel in local.items()]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    try:
+        answer = subprocess.run(
+            command,
+            input="\n".join([*requirements, *pinned]).encode(),
+            capture_output=True,
+            env={**environment, "UV_DEFAULT_INDEX": index_url(), "UV_NO_WRAP": "1"},
+            cwd=python.prefix,
+            timeout=RESOLVE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise Unresolvable(f"Resolving took more than {RESOLVE_SECONDS} seconds.") from None
+    log = answer.stderr.decode(errors="replace")
+    if answer.returncode != 0:
+        if _NETWORK_TROUBLE.search(log):
+            raise _index_is_down()
+        if "No solution found" not in log:
+            raise Unavailable(f"The resolver failed: {one_line(log)}")
+        raise Unresolvable(f"Its dependencies do not resolve: {_explanation(log)}", log=log)
+    packages = parse_toml(answer.stdout, "uv's lock").get("packages", [])
+    return [_best_wheel(package, python) for package in packages if package["name"] not in local]
+
+
+def _explanation(log: str) -> str:
+    return one_line(log.partition("cause:")[2].partition("hint:")[0] or log)
+
+
+def _best_wheel(package: dict[str, Any], python: Python) -> IndexFile:
+    """uv lists every wheel that fits the interpreter; the most specific is the one pip takes."""
+    files = [
+        IndexFile(package["name"], package["version"], one["url"], f"sha256:{digest}")
+        for one in package.get("wheels", [])
+        if (digest := one.get("hashes", {}).get("sha256")) and "url" in one
+    ]
+    if not files:
+        raise Unavailable(f"The package index gives no wheel with a SHA-256 for {package['name']}.")
+    minor = int(python.series.partition(".")[2])
+    tags = [*cpython_tags((3, minor), [f"cp3{minor}"]), *compatible_tags((3, minor), f"cp3{minor}")]
+
+    def rank(file: IndexFile) -> int:
+        offered = parse_wheel_filename(file.filename)[3]
+        return next((place for place, tag in enumerate(tags) if tag in offered), len(tags))
+
+    return min(files, key=rank)
+
+
+def newest_sdist(requirement: Requirement) -> IndexFile | None:
+    page_url = f"{index_url()}/{requirement.name}/"
+    with _downloaded(page_url) as page:
+        links = _Links()
+        links.feed(page.read().decode(errors="replace"))
+    found = {}
+    for href in links.hrefs:
+        url, _, digest = urljoin(page_url, href).partition("#sha256=")
+        file = IndexFile(requirement.name, "", url, f"sha256:{digest}")
+        with suppress(ValueError):
+            found[parse_sdist_filename(file.filename)[1]] = file
+    version = max(requirement.specifier.filter(found), default=None)
+    return None if version is None else replace(found[version], version=str(version))
+
+
+class _Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hrefs: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "a" and (href := dict(attrs).get("href")):
+            self.hrefs.append(href)
+
+
+@contextmanager
+def _downloaded(url: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile(dir=cache_area("wheels")) as file:
+        try:
+            with httpx.stream("GET", url, follow_redirects=True, timeout=180) as response:
+                response.raise_for_status()
+                for chunk in response.iter_bytes():
+                    file.write(chunk)
+        except httpx.HTTPError:
+            raise _index_is_down() from None
+        file.seek(0)
+        yield file
+
+
+def _index_is_down() -> Unavailable:
+    return Unavailable(
+        f"The package index at {urlsplit(index_url()).hostname} did not answer: "
+        "check the network, or set RLHUB_PACKAGE_INDEX to a mirror."
+    )

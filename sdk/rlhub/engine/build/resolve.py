@@ -1,0 +1,102 @@
+"""Choosing a Python and every dependency wheel for a release."""
+
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from rlhub.engine.build.index import Unresolvable, choose_wheels, fetch_all, newest_sdist
+from rlhub.engine.build.requirements import applicable
+from rlhub.engine.build.sdists import build_wheel
+from rlhub.engine.build.wheels import LockedWheel
+from rlhub.engine.failures import Failure
+from rlhub.engine.programs import Python, provide_python
+from rlhub.engine.sandbox import Sandbox
+from rlhub.packages.profile import Profile
+from rlhub.packages.wheel import Wheel
+
+PYTHONS = ("3.12", "3.11", "3.13", "3.10", "3.14")
+"""In order of preference: the first has wheels for the most packages, old and new."""
+MAX_SOURCE_BUILDS = 20
+
+
+@dataclass(frozen=True)
+class Lock:
+    python: str
+    dependencies: list[LockedWheel]
+    """All of them are in the cache."""
+
+
+def resolve(wheel: Wheel, profile: Profile, sandbox: Sandbox) -> Lock:
+    python = _choose_python(wheel.requires_python)
+    requirements = [*applicable(wheel.dependencies, python), *profile.bounds]
+    try:
+        return Lock(python.version, _prefer_newest(requirements, python, sandbox))
+    except Unresolvable as failure:
+        failure.remedy = (
+            "Correct the dependencies in pyproject.toml. The hub adds "
+            f"{', '.join(profile.bounds)} to them, which this kind of environment needs."
+        )
+        raise
+
+
+def _choose_python(requires_python: str) -> Python:
+    allowed = SpecifierSet(requires_python)
+    for series in PYTHONS:
+        if f"{series}.99" in allowed:
+            return provide_python(series)
+    for series in PYTHONS:
+        for version in (f"{series}.{patch}" for patch in range(30, -1, -1)):
+            if version in allowed:
+                return provide_python(version)
+    raise Failure(
+        f"The hub runs Python {min(PYTHONS)} to {max(PYTHONS)}.",
+        needs=f"Python {requires_python}",
+        remedy="Widen requires-python in pyproject.toml.",
+    )
+
+
+def _prefer_newest(requirements: list[str], python: Python, sandbox: Sandbox) -> list[LockedWheel]:
+    # With building off, uv would quietly fall back to an ancient release of a direct dependency
+    # to avoid one source-only package. Pinning the newest makes it name that package instead.
+    with suppress(Unresolvable):
+        newest = choose_wheels(requirements, python, "--no-deps")
+        pins = [f"{file.name}=={file.version}" for file in newest]
+        return _resolve_building_sources([*requirements, *pins], python, sandbox)
+    return _resolve_building_sources(requirements, python, sandbox)
+
+
+def _resolve_building_sources(
+    requirements: list[str], python: Python, sandbox: Sandbox
+) -> list[LockedWheel]:
+    built: dict[str, LockedWheel] = {}
+    while True:
+        try:
+            chosen = choose_wheels(requirements, python, built=list(built.values()))
+            return [*fetch_all(chosen), *built.values()]
+        except Unresolvable as failure:
+            wanted = [one for one in _source_only(failure.log) if one.name not in built]
+            sdist = newest_sdist(wanted[0]) if wanted else None
+            if sdist is None or len(built) == MAX_SOURCE_BUILDS:
+                raise
+        try:
+            built[sdist.name] = build_wheel(sdist, python, sandbox)
+        except Failure as failure:
+            failure.remedy = f"Depend on a version of {sdist.name} that has wheels."
+            if "gcc" in failure.log and not shutil.which("gcc"):
+                failure.needs = "a C compiler"
+                failure.remedy = "The operator can install gcc where the worker runs."
+            raise
+
+
+def _source_only(log: str) -> list[Requirement]:
+    """The packages for which uv found no wheel, each with the versions that it wanted."""
+    wanted = []
+    for name in re.findall(r"Wheels are required for `([a-z0-9-]+)`", log):
+        clause = r"(?:==|[<>~!]=|[<>])[\w.*+!]*[\w*]"
+        ranges = re.findall(rf"(?:depends? on|require) {name}((?:{clause},?)+)", log)
+        wanted.append(Requirement(name + (ranges[-1].rstrip(",") if ranges else "")))
+    return wanted

@@ -1,0 +1,92 @@
+"""Installing a lock, inside a sandbox and without a network.
+
+A release gets a virtualenv of its own, which holds its wheel and points at a second one that
+holds its dependencies. Releases with the very same dependency wheels share that second one,
+read-only: it is hundreds of megabytes, and no package's code runs while it is made.
+"""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from rlhub.digests import digest_of_listing, hex_of
+from rlhub.engine.build.resolve import Lock
+from rlhub.engine.build.wheels import LockedWheel
+from rlhub.engine.cache import cache_area, cached_folder
+from rlhub.engine.failures import Failure
+from rlhub.engine.programs import Python, provide_python
+from rlhub.engine.sandbox import Command, Sandbox
+
+INSTALL_SECONDS = 1200
+MAX_INSTALLED_BYTES = 20 << 30
+# `-I -S` keeps .pth files from running. A file that does not compile is the package's business.
+_SCRIPT = """
+    set -e
+    uv=$1 python=$2 venv=$3 site=$4 link=$5; shift 5
+    export UV_CACHE_DIR="$venv/.unpacked" UV_NO_CONFIG=1 UV_OFFLINE=1
+    "$uv" venv --quiet --no-project --allow-existing --python "$python" "$venv"
+    [ $# = 0 ] || "$uv" pip install --quiet --no-index --no-deps --python "$venv" "$@"
+    rm -rf "$UV_CACHE_DIR"
+    "$python" -I -S -m compileall -qq -j 4 -x '/tests?/' "$site" >/dev/null 2>&1 || true
+    [ -z "$link" ] || printf '%s\\n' "$link" >"$site/0-dependencies.pth"
+"""
+
+
+@dataclass(frozen=True)
+class Virtualenv:
+    python: Python
+    own: Path
+    dependencies: Path
+
+    @property
+    def executable(self) -> Path:
+        return self.own / "bin" / "python"
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.own, self.dependencies, self.python.prefix]
+
+    def without_paths(self, log: str) -> str:
+        """A log whose file names start at the package, not at this machine's cache."""
+        for folder in self.folders:
+            log = log.replace(f"{_site_packages(folder, self.python)}/", "")
+            log = log.replace(f"{folder}/", "")
+        return log
+
+
+def install(release: LockedWheel, lock: Lock, sandbox: Sandbox) -> Virtualenv:
+    python = provide_python(lock.python)
+    dependencies = _install(lock.dependencies, python, sandbox, link="")
+    link = f"import site; site.addsitedir({str(_site_packages(dependencies, python))!r})"
+    return Virtualenv(python, _install([release], python, sandbox, link=link), dependencies)
+
+
+def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, link: str) -> Path:
+    def fill(folder: Path) -> None:
+        paths = [wheel.path for wheel in wheels]
+        if sum(map(_unpacked_bytes, paths)) > MAX_INSTALLED_BYTES:
+            raise Failure(f"Its dependencies unpack to over {MAX_INSTALLED_BYTES >> 30} GiB.")
+        uv = Path(find_uv_bin()).resolve()
+        site = _site_packages(folder, python)
+        command = Command(
+            ["sh", "-c", _SCRIPT, "sh", uv, python.executable, folder, site, link, *paths],
+            readable=[uv, python.prefix, *paths],
+            writable=[folder],
+        )
+        sandbox.run(command, doing="Installing", seconds=INSTALL_SECONDS)
+
+    identity = [str(python.executable), link, *(wheel.digest for wheel in wheels)]
+    key = hex_of(digest_of_listing([*identity, type(sandbox).__name__]))
+    return cached_folder(cache_area("virtualenvs"), key[:32], fill)
+
+
+def _site_packages(folder: Path, python: Python) -> Path:
+    return folder / "lib" / f"python{python.series}" / "site-packages"
+
+
+def _unpacked_bytes(wheel: Path) -> int:
+    with zipfile.ZipFile(wheel) as archive:
+        return sum(info.file_size for info in archive.infolist())

@@ -1,0 +1,46 @@
+"""Playing many tasks, so that each ends in exactly one episode whatever the environment does."""
+
+from collections import deque
+from collections.abc import Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from rlhub.engine.failures import SandboxStopped
+from rlhub.engine.policies import Policy
+from rlhub.engine.session import Episode, Runnable, open_session
+from rlhub.runner.protocol import Json
+
+NumberedTask = tuple[int, Json]
+
+
+def play_tasks(
+    runnable: Runnable, tasks: Iterable[NumberedTask], policy: Policy, concurrency: int
+) -> Generator[tuple[int, Episode], None, None]:
+    """Each task's number with its episode. Raises Failure if the environment does not load.
+
+    When a sandbox stops, the episodes that shared it are played again one at a time, and only
+    one that stops a sandbox by itself is charged with that.
+    """
+    waiting = deque(tasks)
+    suspects: deque[NumberedTask] = deque()
+    while waiting or suspects:
+        # The session closes first, which releases any thread still waiting on an episode.
+        with ThreadPoolExecutor(concurrency) as pool, open_session(runnable) as session:
+            session.load()
+            session.list_tasks()
+            playing: dict[Future[Episode], NumberedTask] = {}
+            is_alone = is_stopped = False
+            while playing or ((waiting or suspects) and not is_stopped):
+                if not playing:
+                    is_alone = bool(suspects)
+                source, places = (suspects, 1) if is_alone else (waiting, concurrency)
+                while source and len(playing) < places and not is_stopped:
+                    number, task = source.popleft()
+                    playing[pool.submit(session.play, task, policy, number)] = (number, task)
+                for future in wait(playing, return_when=FIRST_COMPLETED).done:
+                    numbered, episode = playing.pop(future), future.result()
+                    was_stopped = isinstance(episode.failure, SandboxStopped)
+                    is_stopped |= was_stopped
+                    if was_stopped and not is_alone:
+                        suspects.append(numbered)
+                    else:
+                        yield numbered[0], episode

@@ -1,0 +1,45 @@
+"""What checking a release found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rlhub.engine.failures import Failure
+
+Status = Literal["pass", "warn", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    status: Status
+    summary: str
+    remedy: str = ""
+    log: str = ""
+    needs: str = ""
+
+    @classmethod
+    def of_failure(cls, id: str, failure: Failure, log: str) -> "Check":
+        status: Status = "inconclusive" if failure.needs else "fail"
+        return cls(id, status, failure.message, failure.remedy, log.strip(), failure.needs)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["pass", "fail", "needs"]
+    detail: str = ""
+    """What it needs, or the step that failed."""
+
+    @classmethod
+    def of(cls, checks: Sequence[Check]) -> "Verdict":
+        for check in checks:
+            if check.needs:
+                return cls("needs", check.needs)
+            if check.status == "fail":
+                return cls("fail", check.id)
+        return cls("pass")
+
+
+def describe_verdict(verdict: str, detail: str) -> str:
+    """`pass`, `fail at load`, `needs huggingface.co`."""
+    return f"fail at {detail}" if verdict == "fail" else f"{verdict} {detail}".strip()

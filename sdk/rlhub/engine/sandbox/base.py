@@ -1,0 +1,98 @@
+"""What a sandbox is asked to do, whichever way it does it."""
+
+import os
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rlhub.engine.failures import Failure
+from rlhub.engine.sandbox.process import Process
+from rlhub.errors import RlhubError
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: int = 120
+    """For one step: loading, listing tasks, or an episode without its waits for the model."""
+    memory_mb: int = 4096
+    scratch_mb: int = 1024
+    processes: int = 512
+    output_mb: int = 16
+
+    @classmethod
+    def from_environment(cls) -> "Limits":
+        chosen = {}
+        for name in ("seconds", "memory_mb", "scratch_mb", "processes"):
+            variable = f"RLHUB_SANDBOX_{name.upper()}"
+            if value := os.environ.get(variable):
+                if not (value.isdecimal() and int(value) > 0):
+                    raise RlhubError(f"{variable} is {value!r}: set it to a whole number above 0.")
+                chosen[name] = int(value)
+        return cls(**chosen)
+
+
+@dataclass(frozen=True)
+class Command:
+    """Paths are the same inside and outside."""
+
+    argv: Sequence[str | Path]
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    programs: Sequence[Path] = ()
+    """Folders to put first on PATH."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    inherited: Sequence[int] = ()
+
+    def environment(self, scratch: str) -> dict[str, str]:
+        folders = [*map(str, self.programs), "/usr/local/bin", "/usr/bin", "/bin"]
+        return {
+            "PATH": ":".join(folders),
+            "HOME": scratch,
+            "TMPDIR": scratch,
+            "USER": "sandbox",
+            "LANG": "C.UTF-8",
+            **self.variables,
+        }
+
+
+class Sandbox(ABC):
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+
+    @abstractmethod
+    def start(self, command: Command) -> Process: ...
+
+    def run(self, command: Command, *, doing: str, seconds: int) -> None:
+        """Run a command to its end; anything but success is a Failure."""
+        with self.start(command) as process:
+            if not process.wait(seconds):
+                process.stop(f"it did not end within {seconds} seconds")
+        if process.exit_code != 0:
+            raise Failure(f"{doing} failed: {process.ending}.", log=process.log)
+
+    def _launch(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        environment: Mapping[str, str],
+        inherited: Sequence[int],
+        folder: str = "/",
+        clean_up: Callable[[], None] = lambda: None,
+    ) -> Process:
+        popen = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            cwd=folder,
+            pass_fds=inherited,
+            start_new_session=True,
+            umask=0o022,
+        )
+        limits = self.limits
+        return Process(
+            popen, memory_mb=limits.memory_mb, output_mb=limits.output_mb, clean_up=clean_up
+        )

@@ -1,0 +1,142 @@
+"""The sandbox: bubblewrap's namespaces, an unprivileged uid and a system-call filter."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from rlhub.engine.failures import Failure
+from rlhub.engine.programs import provide
+from rlhub.engine.sandbox.base import Command, Limits, Sandbox
+from rlhub.engine.sandbox.process import Process
+from rlhub.engine.sandbox.seccomp import compile_filter
+from rlhub.errors import Unavailable
+from rlhub.text import one_line
+
+SCRATCH = "/tmp"
+# Unassigned by Debian and systemd. One is drawn for each sandbox, so that the process limit,
+# which the kernel counts by uid, is that sandbox's own.
+SPARE_UIDS = range(60706, 61184)
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64")
+SYSTEM_FILES = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/mime.types")
+# Where sources and local state live under /usr; the rest of it holds only installed programs.
+HIDDEN_FOLDERS = ("/usr/src", "/usr/local/src", "/usr/local/etc", "/usr/local/var")
+SHARED_MEMORY_BYTES = 64 << 20
+MAX_INSTALLED_FILE_BYTES = 4 << 30
+
+_SELF_TEST = """
+    [ "$(id -u)" != 0 ] || { echo it runs as root; exit 1; }
+    grep -q '^CapEff:[[:space:]]*0*$' /proc/self/status || { echo it has capabilities; exit 1; }
+    grep -q '^Seccomp:[[:space:]]*2' /proc/self/status || { echo it has no filter; exit 1; }
+    [ "$(readlink /proc/self/ns/net)" != "$1" ] || { echo it shares the network; exit 1; }
+    [ ! -w / ] && [ ! -w /usr ] && [ -w /tmp ] || { echo its mounts are wrong; exit 1; }
+"""
+
+
+def open_sandbox(limits: Limits) -> Sandbox:
+    """A sandbox that has just passed its self-test."""
+    if sys.platform != "linux":
+        raise Unavailable("The sandbox needs Linux.")
+    # The system's copy first: where AppArmor restricts namespaces, only that one has a profile.
+    installed = shutil.which("bwrap")
+    sandbox = Bubblewrap(limits, Path(installed or provide("bubblewrap") / "bin" / "bwrap"))
+    network = Path("/proc/self/ns/net").readlink()
+    try:
+        sandbox.run(Command(["sh", "-c", _SELF_TEST, "sh", network]), doing="Self-test", seconds=60)
+    except Failure as failure:
+        raise Unavailable(
+            f"The sandbox does not work here ({one_line(failure.log or failure.message, 200)}): "
+            "install the system's bubblewrap and util-linux, and allow user namespaces "
+            "(in a container: allow it to create namespaces and mount /proc)."
+        ) from None
+    return sandbox
+
+
+class Bubblewrap(Sandbox):
+    def __init__(self, limits: Limits, program: Path) -> None:
+        super().__init__(limits)
+        self._program = program
+        self._filter = compile_filter()
+
+    def start(self, command: Command) -> Process:
+        uid = secrets.choice(SPARE_UIDS) if os.geteuid() == 0 else os.geteuid()
+        passwd = f"sandbox:x:{uid}:{uid}::{SCRATCH}:/bin/sh\n"
+        hosts = "127.0.0.1 localhost sandbox\n"
+        with ExitStack() as files:
+            filter_fd, passwd_fd, hosts_fd = (
+                _descriptor(files, data) for data in (self._filter, passwd.encode(), hosts.encode())
+            )
+            argv = [
+                self._program,
+                *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"),
+                *("--unshare-cgroup-try", "--hostname", "sandbox", "--die-with-parent"),
+                *("--seccomp", str(filter_fd), "--perms", "0755", "--dir", "/etc"),
+                *("--perms", "0644", "--file", str(passwd_fd), "/etc/passwd"),
+                *("--perms", "0644", "--file", str(hosts_fd), "/etc/hosts"),
+                *self._mounts(command),
+                *("--chdir", SCRATCH),
+                *_unprivileged(uid, command),
+                *self._resource_limits(command),
+                *command.argv,
+            ]
+            return self._launch(
+                argv,
+                environment=command.environment(SCRATCH),
+                inherited=[*command.inherited, filter_fd, passwd_fd, hosts_fd],
+            )
+
+    def _mounts(self, command: Command) -> Iterator[str | Path]:
+        for path in map(Path, SYSTEM_FOLDERS):
+            if path.is_symlink():
+                yield from ("--symlink", path.readlink(), path)
+            else:
+                yield from ("--ro-bind-try", path, path)
+        hidden = [folder for folder in HIDDEN_FOLDERS if Path(folder).is_dir()]
+        for folder in hidden:
+            yield from ("--tmpfs", folder)
+        yield from ("--proc", "/proc", "--dev", "/dev")
+        sizes = {SCRATCH: self.limits.scratch_mb << 20, "/dev/shm": SHARED_MEMORY_BYTES}
+        for folder, size in sizes.items():
+            yield from ("--perms", "1777", "--size", str(size), "--tmpfs", folder)
+        binds = [("--ro-bind-try", Path(path)) for path in SYSTEM_FILES]
+        binds += [("--ro-bind", path) for path in command.readable]
+        binds += [("--bind", path) for path in command.writable]
+        # Left to itself, bubblewrap makes parent folders that only its own uid can enter.
+        for parent in sorted({parent for _, path in binds for parent in path.parents}):
+            yield from ("--dir", parent)
+        for option, path in binds:
+            yield from (option, path, path)
+        for folder in (*hidden, "/dev", "/"):
+            yield from ("--remount-ro", folder)
+
+    def _resource_limits(self, command: Command) -> list[str]:
+        file_bytes = MAX_INSTALLED_FILE_BYTES if command.writable else self.limits.scratch_mb << 20
+        return [
+            *("prlimit", f"--nproc={self.limits.processes}", f"--fsize={file_bytes}"),
+            *("--core=0", "--nofile=1024", "--"),
+            # If the machine runs out of memory between two samples, the kernel kills this first.
+            *("sh", "-c", '{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh"),
+        ]
+
+
+def _unprivileged(uid: int, command: Command) -> list[str]:
+    """Root mounts with its own rights, so closed folders work, and then gives them all up."""
+    if os.geteuid() != 0:
+        return ["--unshare-user", "--gid", str(uid), "--"]
+    for path in command.writable:
+        os.chown(path, uid, uid)
+    return [
+        *("--", "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"),
+        *("--inh-caps=-all", "--bounding-set=-all", "--"),
+    ]
+
+
+def _descriptor(files: ExitStack, data: bytes) -> int:
+    file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file.fileno()

@@ -1,0 +1,1 @@
+"""Reading and making environment packages. Only `project.py` runs a package's code."""

@@ -1,0 +1,42 @@
+"""The rules that a wheel and a source archive share."""
+
+from pathlib import PurePosixPath
+
+from rlhub.errors import InvalidPackage
+
+MAX_MEMBERS = 50_000
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_TEXT_BYTES = 1 << 20
+
+
+class MemberGuard:
+    """Refuses an archive as soon as one member is unsafe or a limit is passed."""
+
+    def __init__(self, filename: str) -> None:
+        self.filename = filename
+        self._seen: set[str] = set()
+        self._unpacked = 0
+
+    def admit(self, name: str, size: int, *, is_regular: bool) -> str:
+        """The member's normalised path."""
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or "\\" in name or not name.isprintable():
+            raise self._refusal(f"holds the unsafe path {name!r}")
+        if not is_regular:
+            raise self._refusal(f"holds {name!r}, which is a link or a device")
+        if str(path) in self._seen:
+            raise self._refusal(f"holds {name!r} twice")
+        self._seen.add(str(path))
+        self._unpacked += size
+        if len(self._seen) > MAX_MEMBERS:
+            raise self._refusal(f"holds more than {MAX_MEMBERS:,} files")
+        if self._unpacked > MAX_UNPACKED_BYTES:
+            raise self._refusal(f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
+        return str(path)
+
+    def limit_text(self, name: str, size: int) -> None:
+        if size > MAX_TEXT_BYTES:
+            raise self._refusal(f"holds {name}, which is over {MAX_TEXT_BYTES >> 20} MiB")
+
+    def _refusal(self, cause: str) -> InvalidPackage:
+        return InvalidPackage(f"{self.filename} {cause}: correct that and build it again.")

@@ -1,0 +1,77 @@
+"""Turning the PATH that an author names into a wheel and, for a folder, a source archive."""
+
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from packaging.version import InvalidVersion, Version
+from uv import find_uv_bin
+
+from rlhub.errors import InvalidPackage
+from rlhub.packages.source import pack_source
+from rlhub.packages.wheel import Wheel, read_wheel
+from rlhub.text import one_line
+from rlhub.toml import parse_toml
+
+
+@dataclass(frozen=True)
+class Package:
+    wheel: Wheel
+    source: Path | None
+
+
+def make_package(path: Path, workspace: Path) -> Package:
+    """Building a folder runs its build backend on this machine, as `uv build` does."""
+    if not path.exists():
+        raise InvalidPackage(f"{path} does not exist: name a project folder or a wheel.")
+    if not path.is_dir():
+        return Package(read_wheel(path.resolve(), path.name), None)
+    wheel = read_wheel(_build_wheel(path, workspace))
+    for member in wheel.members:
+        if PurePosixPath(member).name == ".env":
+            raise InvalidPackage(
+                f"The wheel would hold {member}, which is for secrets: list it in .gitignore."
+            )
+    source = workspace / "source.tar.gz"
+    pack_source(path, source)
+    return Package(wheel, source)
+
+
+def _build_wheel(folder: Path, workspace: Path) -> Path:
+    pyproject = folder / "pyproject.toml"
+    if pyproject.is_file():
+        _require_valid_version(pyproject)
+    elif not (folder / "setup.py").is_file():
+        raise InvalidPackage(f"{folder} has no pyproject.toml: name a project folder or a wheel.")
+    command = [find_uv_bin(), "build", "--wheel", "--no-sources", "--python", sys.executable]
+    built = subprocess.run(
+        [*command, "--color=never", "--out-dir", workspace, folder.resolve()],
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if built.returncode != 0:
+        raise InvalidPackage(
+            f"{folder} does not build: {_cause(built.stderr)} "
+            "(`uv build --wheel` there shows the whole log)."
+        )
+    return next(workspace.glob("*.whl"))
+
+
+def _require_valid_version(pyproject: Path) -> None:
+    project = parse_toml(pyproject.read_bytes(), str(pyproject)).get("project")
+    if isinstance(project, dict) and "version" in project:
+        try:
+            Version(str(project["version"]))
+        except InvalidVersion:
+            raise InvalidPackage(
+                f"The version {project['version']!r} in {pyproject} is not a PEP 440 version: "
+                "write it like 1.2.0."
+            ) from None
+
+
+def _cause(log: str) -> str:
+    exceptions = re.findall(r"(?m)^\s*[\w.]*(?:Error|Exception): .*", log)
+    return one_line(exceptions[-1] if exceptions else log[log.find("error:") :], 300)

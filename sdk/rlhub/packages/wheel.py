@@ -1,0 +1,183 @@
+"""What a wheel says about itself."""
+
+import lzma
+import re
+import stat
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.metadata import RawMetadata, parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from rlhub.digests import digest_of_bytes, digest_of_listing, digest_of_stream
+from rlhub.errors import InvalidPackage
+from rlhub.packages.archives import MemberGuard
+from rlhub.text import one_line, printable
+
+MAX_NAME_LENGTH = 100
+MAX_VERSION_LENGTH = 64
+_FILENAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]{0,200}\.whl")
+# zipfile raises RuntimeError for encryption and unknown compression.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Wheel:
+    path: Path
+    filename: str
+    name: str
+    version: str
+    summary: str
+    readme: str
+    license: str
+    keywords: list[str]
+    requires_python: str
+    dependencies: list[str]
+    members: list[str]
+    fingerprint: str
+    """Equal for wheels with the same members and contents, however they were zipped."""
+
+    @property
+    def module(self) -> str:
+        return self.name.replace("-", "_")
+
+
+def read_wheel(path: Path, filename: str | None = None) -> Wheel:
+    filename = filename or path.name
+    name, version = _parse_filename(filename)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = _members(archive, filename)
+            folder = _dist_info(members, filename)
+            metadata, _ = parse_email(archive.read(members[f"{folder}/METADATA"]))
+            fingerprint = _fingerprint(archive, members, folder)
+    except (*_DAMAGE, ValueError) as error:
+        raise InvalidPackage(
+            f"{filename} is not a wheel ({error}): build one with `uv build --wheel`."
+        ) from None
+    _require_agreement(filename, name, version, metadata)
+    return Wheel(
+        path=path,
+        filename=filename,
+        name=name,
+        version=str(version),
+        summary=one_line(metadata.get("summary", ""), 512),
+        readme=printable(metadata.get("description", "")),
+        license=_license(metadata),
+        keywords=metadata.get("keywords", []),
+        requires_python=_requires_python(metadata),
+        dependencies=[_dependency(line) for line in metadata.get("requires_dist", [])],
+        members=sorted(members),
+        fingerprint=fingerprint,
+    )
+
+
+def _parse_filename(filename: str) -> tuple[str, Version]:
+    try:
+        if not _FILENAME.fullmatch(filename):
+            raise ValueError(filename)
+        name, version, _, _ = parse_wheel_filename(filename)
+        canonicalize_name(name, validate=True)
+    except ValueError:
+        raise InvalidPackage(
+            f"{one_line(filename)!r} is not named like a wheel with a PEP 440 version, such as "
+            "my_env-1.2.0-py3-none-any.whl: build one with `uv build --wheel`."
+        ) from None
+    if len(name) > MAX_NAME_LENGTH or len(str(version)) > MAX_VERSION_LENGTH:
+        raise InvalidPackage(
+            f"A name has at most {MAX_NAME_LENGTH} characters and a version "
+            f"{MAX_VERSION_LENGTH}: shorten them in pyproject.toml."
+        )
+    return name, version
+
+
+def _members(archive: zipfile.ZipFile, filename: str) -> dict[str, zipfile.ZipInfo]:
+    guard = MemberGuard(filename)
+    members = {}
+    for info in archive.infolist():
+        if not info.filename.endswith("/"):
+            is_link = stat.S_ISLNK(info.external_attr >> 16)
+            name = guard.admit(info.filename, info.file_size, is_regular=not is_link)
+            if name.endswith((".dist-info/METADATA", ".dist-info/WHEEL")):
+                guard.limit_text(name, info.file_size)
+            members[name] = info
+    return members
+
+
+def _dist_info(members: dict[str, zipfile.ZipInfo], filename: str) -> str:
+    folders = {top for name in members if (top := name.split("/")[0]).endswith(".dist-info")}
+    if len(folders) != 1:
+        raise ValueError(f"it has {len(folders)} .dist-info folders")
+    folder = folders.pop()
+    for required in ("METADATA", "WHEEL", "RECORD"):
+        if f"{folder}/{required}" not in members:
+            raise ValueError(f"it has no {required} file")
+    return folder
+
+
+def _fingerprint(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folder: str) -> str:
+    # RECORD only repeats the others, and the build tool's own version is not the author's content.
+    lines = []
+    for name, info in members.items():
+        if name == f"{folder}/WHEEL":
+            content = re.sub(rb"(?m)^Generator:.*\n", b"", archive.read(info))
+            lines.append(f"{digest_of_bytes(content)} {name}")
+        elif name != f"{folder}/RECORD":
+            with archive.open(info) as stream:
+                lines.append(f"{digest_of_stream(stream)} {name}")
+    return digest_of_listing(lines)
+
+
+def _require_agreement(filename: str, name: str, version: Version, metadata: RawMetadata) -> None:
+    stated_name, stated_version = metadata.get("name", ""), metadata.get("version", "")
+    try:
+        agrees = canonicalize_name(stated_name) == name and Version(stated_version) == version
+    except ValueError:
+        agrees = False
+    if not agrees:
+        raise InvalidPackage(
+            f"{filename} has the name {one_line(stated_name)!r} and version "
+            f"{one_line(stated_version)!r} in its METADATA: build it again, do not rename it."
+        )
+
+
+def _license(metadata: RawMetadata) -> str:
+    # The older License field may hold the whole text, whose first line names it.
+    stated = metadata.get("license_expression") or metadata.get("license", "").strip()
+    classified = [
+        classifier.rpartition("::")[2]
+        for classifier in metadata.get("classifiers", [])
+        if classifier.startswith("License ::")
+    ]
+    return one_line(stated.partition("\n")[0] or ",".join(classified), 100)
+
+
+def _requires_python(metadata: RawMetadata) -> str:
+    text = metadata.get("requires_python", "")
+    try:
+        return str(SpecifierSet(printable(text)))
+    except InvalidSpecifier:
+        raise InvalidPackage(
+            f"requires-python {one_line(text)!r} is not a version range: write it like >=3.11."
+        ) from None
+
+
+def _dependency(line: str) -> str:
+    try:
+        requirement = Requirement(printable(line))
+    except (InvalidRequirement, RecursionError):
+        raise InvalidPackage(
+            f"The dependency {one_line(line)!r} is not a PEP 508 requirement: "
+            "correct it in pyproject.toml."
+        ) from None
+    if requirement.url and not re.match(r"(git\+)?(https?|ssh)://", requirement.url):
+        raise InvalidPackage(
+            f"The dependency {requirement.name} is at {one_line(requirement.url)!r}, which only "
+            "your machine can read: depend on a published version."
+        )
+    return str(requirement)

@@ -1,0 +1,63 @@
+"""What every framework's adapter provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from .protocol import Json
+
+
+class Needs(Exception):
+    """The environment cannot run here without what the message names."""
+
+
+class EpisodeFailed(Exception):
+    """The framework caught an error and recorded it in place of raising it."""
+
+    def __init__(self, message: str, trace: str = "", *, in_grader: bool = False) -> None:
+        super().__init__(message)
+        self.trace = trace
+        self.in_grader = in_grader
+
+
+@dataclass
+class Score:
+    reward: float
+    metrics: dict[str, Any] = field(default_factory=dict)
+
+
+class Adapter(Protocol):
+    """Tasks are the framework's own objects, until `to_json` or from `from_json`."""
+
+    def describe(self) -> Json:
+        """The framework's version and the environment's class."""
+
+    def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
+        """The first evaluation tasks, and how many there are (None if endless)."""
+
+    def to_json(self, task: Any) -> Json: ...
+
+    def from_json(self, supplied: Json, example: Any) -> Any:
+        """A task supplied by the host, shaped like `example`, one of the environment's own."""
+
+    def reference_reply(self, task: Any) -> str:
+        """A reply that should earn reward, or nothing."""
+
+    async def play(self, task: Any, base_url: str) -> Score: ...
+
+
+AdapterFactory = Callable[[str, Json], Adapter]
+"""Loads an environment from its module's name and its arguments."""
+
+MODEL = "policy"
+"""The gateway replaces this with the real model's name."""
+
+KEY_VARIABLE = "RLHUB_GATEWAY_API_KEY"
+
+
+def match_answer_type(supplied: Json, own_answer: object) -> Json:
+    """A file's `"answer": 4` would never equal the text "4" that the grader expects."""
+    answer = supplied.get("answer")
+    if isinstance(own_answer, str) and type(answer) in (int, float):
+        return {**supplied, "answer": str(answer)}
+    return supplied

@@ -1,0 +1,19 @@
+"""What the host and the runner agree on: JSON lines over one inherited Unix socket.
+
+The runner first sends one byte carrying a socket that listens on its own loopback; the host's
+gateway serves that socket. Then the host sends requests `{"id", "op", ...}` (load, tasks, then
+any number of concurrent plays), and the runner answers each with `{"id", "result"}` or
+`{"id", "failure"}`. At any time it may send `{"host"}`: the environment looked that name up.
+"""
+
+import json
+from typing import Any
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 32 << 20
+
+Json = dict[str, Any]
+
+
+def encode(message: Json) -> bytes:
+    return json.dumps({"protocol": VERSION, **message}, default=str).encode() + b"\n"
