@@ -2,11 +2,11 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
+from rlhub.atomic import write_atomically
 from rlhub.errors import RlhubError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -24,20 +24,13 @@ def find_credentials(url: str | None = None, token: str | None = None) -> tuple[
     url = url or os.environ.get("RLHUB_URL")
     token = token or os.environ.get("RLHUB_TOKEN")
     saved = {} if url and token else _read_saved()
-    url = normalise_url(url or saved.get("url") or DEFAULT_URL)
+    url = (url or saved.get("url") or DEFAULT_URL).strip().rstrip("/")
     return url, (token or (saved.get("token", "") if saved.get("url") == url else "")).strip()
 
 
-def normalise_url(url: str) -> str:
-    return url.strip().rstrip("/")
-
-
 def save_credentials(url: str, token: str) -> None:
-    path = credentials_path()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        json.dump({"url": url, "token": token}, file)
-    Path(file.name).replace(path)
+    with write_atomically(credentials_path()) as file:
+        file.write(json.dumps({"url": url, "token": token}).encode())
 
 
 def _read_saved() -> dict[str, str]:

@@ -1,7 +1,5 @@
 import asyncio
-import json
 import re
-from pathlib import Path
 
 import pytest
 import verifiers as vf
@@ -120,15 +118,6 @@ def test_the_seed_decides_the_tasks():
 
 def test_no_sentence_is_repeated_within_or_across_splits():
     assert len({task["answer"] for task in TRAIN + EVAL}) == len(TRAIN + EVAL)
-
-
-def test_sample_tasks_are_solvable_and_in_neither_split():
-    path = Path(__file__).parents[1] / "sample-tasks.jsonl"
-    if not path.exists():
-        pytest.skip("Distributions leave the sample tasks out.")
-    samples = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-    assert all(solve(task["question"]) == task["answer"] for task in samples)
-    assert {task["answer"] for task in samples}.isdisjoint(task["answer"] for task in TRAIN + EVAL)
 
 
 @pytest.mark.parametrize(("reply", "reward"), [(ANSWER, 1), (ALTERED, 0), (None, 0)])

@@ -71,7 +71,11 @@ def list_tasksets(arguments: Namespace) -> None:
     else:
         say_table(
             [
-                (one["ref"], "held-out" if one["held_out"] else "public", counted(one["count"], "task"))
+                (
+                    one["ref"],
+                    "held-out" if one["held_out"] else "public",
+                    counted(one["count"], "task"),
+                )
                 for one in tasksets
             ]
         )
@@ -135,7 +139,9 @@ def _report_run(client: Client, run: Json, arguments: Namespace) -> int:
         say(f"{run['model']} on {run['release']}, taskset {run['taskset']}: {run['state']}.")
         if run["state"] == "complete":
             interval, errors = format_interval(run), counted(run["errors"], "error")
-            say(f"Mean reward {run['mean']:.3f}, 95% interval {interval}, n = {run['n']}, {errors}.")
+            say(
+                f"Mean reward {run['mean']:.3f}, 95% interval {interval}, n = {run['n']}, {errors}."
+            )
         elif run["progress"] or run["failure"]:
             say(run["progress"] or run["failure"])
         for error in run["commonest_errors"]:

@@ -84,7 +84,8 @@ def pull(arguments: Namespace) -> None:
     if arguments.json:
         say_json({**release, "target": str(target)})
     else:
-        say(f"Pulled the {'source' if release['source'] else 'wheel'} of {release['ref']} to {target}.")
+        kind = "source" if release["source"] else "wheel"
+        say(f"Pulled the {kind} of {release['ref']} to {target}.")
 
 
 def install(arguments: Namespace) -> None:

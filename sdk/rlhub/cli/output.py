@@ -31,7 +31,8 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def format_check(check: Json) -> str:
-    lines = [f"  {check['status']:<5} {check['id']}: {check['summary']}"]
+    status = "needs" if check["needs"] else check["status"]
+    lines = [f"  {status:<5} {check['id']}: {check['summary']}"]
     if check["log"]:
         tail = "\n".join(check["log"].splitlines()[-LOG_LINES:])
         lines.append(textwrap.indent(tail, "        | ", lambda _: True))

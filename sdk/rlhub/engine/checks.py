@@ -60,7 +60,9 @@ def run_checks(subject: Subject, sandbox: Sandbox, get_lock: Callable[[], Lock])
             yield check_supplied_tasks(session, listing)
     except Failure as failure:
         hosts = session.blocked_hosts if session else []
-        evidence = Evidence(subject.wheel, subject.source_members, virtualenv.python, version, hosts)
+        evidence = Evidence(
+            subject.wheel, subject.source_members, virtualenv.python, version, hosts
+        )
         printed = session.log if session else ""
         log = printed if failure.log in printed else f"{printed}\n{failure.log}"
         yield Check.of_failure(step, diagnose(failure, evidence), virtualenv.without_paths(log))

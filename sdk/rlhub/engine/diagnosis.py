@@ -106,9 +106,8 @@ def _outside_service(failure: Failure, evidence: Evidence) -> bool:
         failure.remedy = "This hub cannot provide that. The release can still be installed."
     elif evidence.blocked_hosts:
         failure.needs = evidence.blocked_hosts[0]
-        failure.message = (
-            f"It tried to reach {', '.join(evidence.blocked_hosts[:5])}, and then: {failure.message}"
-        )
+        hosts = ", ".join(evidence.blocked_hosts[:5])
+        failure.message = f"It tried to reach {hosts}, and then: {failure.message}"
         failure.remedy = "The sandbox has no network: put the data inside the package."
     return bool(failure.needs)
 

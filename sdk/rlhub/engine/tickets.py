@@ -18,7 +18,7 @@ class Ticket:
     def __init__(self, policy: Policy) -> None:
         self.token = secrets.token_urlsafe(24)
         self.transcript: list[Json] = []
-        """For each call: how many messages it `kept` of the last, its new `messages`, the `reply`."""
+        """Per call: how many of the last messages it `kept`, its new `messages`, the `reply`."""
         self.model_error = ""
         self.overrun = ""
         self._policy = policy

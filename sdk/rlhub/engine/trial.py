@@ -27,6 +27,9 @@ def _shows_a_mark(session: Session, task: Json) -> bool:
     match task:
         case {"prompt": [*earlier, {"content": str(text)} as last]}:
             marked = {"prompt": [*earlier, {**last, "content": f"{text}\n{mark}"}]}
+        case {"prompt": [*earlier, {"content": [*parts]} as last]}:
+            parts.append({"type": "text", "text": mark})
+            marked = {"prompt": [*earlier, {**last, "content": parts}]}
         case {"prompt": str(text)}:
             marked = {"prompt": f"{text}\n{mark}"}
         case {"question": str(text)}:

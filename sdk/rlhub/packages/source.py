@@ -27,6 +27,7 @@ _DESCRIPTIVE_FILES = ("pyproject.toml", "readme.md")
 
 @dataclass(frozen=True)
 class Source:
+    path: Path
     members: list[str]
     readme: str
     tags: list[str]
@@ -84,6 +85,7 @@ def read_source(path: Path, filename: str) -> Source:
     project = parse_toml(texts.get(f"{root.lower()}pyproject.toml", b""), "pyproject.toml")
     readme = texts.get(f"{root.lower()}readme.md", b"").decode("utf-8-sig", errors="replace")
     return Source(
+        path=path,
         members=sorted(name.removeprefix(root) for name in digests),
         readme=printable(readme),
         tags=_tags(project.get("project")),

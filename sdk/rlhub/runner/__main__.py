@@ -111,7 +111,7 @@ class Runner:
 
 def describe_failure(error: BaseException) -> Json:
     if isinstance(error, Needs):
-        return {"message": f"It needs {error}", "needs": str(error)}
+        return {"message": f"It needs {error}.", "needs": str(error)}
     if isinstance(error, EpisodeFailed):
         return {"message": str(error), "trace": error.trace, "in_grader": error.in_grader}
     trace = "".join(traceback.format_exception(error))

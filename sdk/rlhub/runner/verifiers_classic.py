@@ -58,7 +58,11 @@ class ClassicAdapter:
         defaults = {"example_id": 0, "answer": "", "info": {}}
         if isinstance(example.get("task"), str):
             defaults["task"] = example["task"]
-        return {**defaults, **task, "prompt": self._prompt(task.get("prompt", task.get("question")))}
+        return {
+            **defaults,
+            **task,
+            "prompt": self._prompt(task.get("prompt", task.get("question"))),
+        }
 
     def _prompt(self, given: Any) -> list[Any]:
         system = [{"role": "system", "content": self.env.system_prompt}]

@@ -54,7 +54,8 @@ class V1Adapter:
         return tasks, count if count < _MAX_COUNTED_TASKS else None
 
     def to_json(self, task: Any) -> Json:
-        return dict(task.data.model_dump(mode="json", exclude_defaults=True, exclude={"idx"}))
+        stated = task.data.model_fields_set - {"idx"}
+        return dict(task.data.model_dump(mode="json", include=stated))
 
     def from_json(self, supplied: Json, example: Any) -> Any:
         data_type = type(example.data)
@@ -79,7 +80,10 @@ class V1Adapter:
         client = EvalClientConfig(base_url=base_url, api_key_var=KEY_VARIABLE)
         episode = await self.env.run_episode(task, ModelContext(model=MODEL, client=client))
         if not episode.ok:
-            errors = [*(error for trace in episode.traces for error in trace.errors), *episode.errors]
+            errors = [
+                *(error for trace in episode.traces for error in trace.errors),
+                *episode.errors,
+            ]
             error = errors[0]
             raise EpisodeFailed(
                 f"{error.type}: {error.message}",

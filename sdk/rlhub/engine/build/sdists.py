@@ -41,7 +41,17 @@ def build_wheel(sdist: IndexFile, python: Python, sandbox: Sandbox) -> LockedWhe
         links = [f"--find-links={tool.path.parent}" for tool in tools]
         with tempfile.NamedTemporaryFile(dir=folder) as result:
             command = Command(
-                ["sh", "-c", _SCRIPT, "sh", uv, result.name, f"-p{python.executable}", *links, archive],
+                [
+                    "sh",
+                    "-c",
+                    _SCRIPT,
+                    "sh",
+                    uv,
+                    result.name,
+                    f"-p{python.executable}",
+                    *links,
+                    archive,
+                ],
                 readable=[uv, python.prefix, archive, *(tool.path for tool in tools)],
                 writable=[Path(result.name)],
             )

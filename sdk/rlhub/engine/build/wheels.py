@@ -29,7 +29,9 @@ class LockedWheel:
         return wheel
 
 
-def cache_wheel(wheel: LockedWheel, open_it: Callable[[], AbstractContextManager[IO[bytes]]]) -> None:
+def cache_wheel(
+    wheel: LockedWheel, open_it: Callable[[], AbstractContextManager[IO[bytes]]]
+) -> None:
     """Put a wheel in the cache, unless it is there. Only bytes with its digest get in."""
 
     def fill(folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""Jobs, storage and permissions around the engine: builds, checks, tasksets and runs."""

@@ -1,0 +1,1 @@
+"""Builds of releases, and what checking them found."""

@@ -1,0 +1,67 @@
+from django.db import models
+from django.db.models import Q
+
+from registry.environments.models import Release
+from registry.files.models import Blob
+
+
+class Build(models.Model):
+    """A release made runnable. Only `is_current` ever changes."""
+
+    release = models.ForeignKey(Release, models.PROTECT, related_name="builds")
+    is_current = models.BooleanField(default=True)
+    python = models.CharField()
+    platform = models.CharField()
+    adapter = models.CharField()
+    bounds = models.JSONField()
+    module = models.CharField()
+    arguments = models.JSONField()
+    reward_range = models.JSONField(null=True)
+    key_variables = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="release_has_one_current_build",
+                fields=["release"],
+                condition=Q(is_current=True),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"build {self.pk} of {self.release}"
+
+
+class Dependency(models.Model):
+    build = models.ForeignKey(Build, models.CASCADE, related_name="dependencies")
+    filename = models.CharField()
+    wheel = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="dependency_is_unique", fields=["build", "filename"])
+        ]
+
+    def __str__(self) -> str:
+        return self.filename
+
+
+class Check(models.Model):
+    """One answer from a release's latest checking, which may have ended before it had a build."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="checks")
+    build = models.ForeignKey(Build, models.CASCADE, null=True, related_name="checks")
+    name = models.CharField()
+    status = models.CharField()
+    summary = models.TextField()
+    remedy = models.TextField(default="")
+    log = models.TextField(default="")
+    needs = models.TextField(default="")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(name="check_is_unique", fields=["release", "name"])]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.status}"

@@ -1,0 +1,1 @@
+"""Leased jobs. PostgreSQL holds their state; the broker only wakes workers."""

@@ -1,0 +1,68 @@
+"""A worker's hold on a job. Writes go through it, so a worker that lost the job changes nothing."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from evaluator.jobs.models import Job, State
+
+LEASE = timedelta(seconds=30)
+HEARTBEAT_SECONDS = 5
+
+
+class LeaseLost(Exception):
+    pass
+
+
+class Lease:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @classmethod
+    @transaction.atomic
+    def claim(cls, job_id: int) -> "Lease | None":
+        queued = Job.objects.filter(pk=job_id, state=State.QUEUED)
+        claimed = queued.update(state=State.RUNNING, attempt=F("attempt") + 1, due_at=Now() + LEASE)
+        return cls(Job.objects.get(pk=job_id)) if claimed else None
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, state=State.RUNNING, attempt=self.job.attempt)
+
+    @contextmanager
+    def writing(self, **changes: Any) -> Iterator[None]:
+        """A transaction that happens only while this attempt holds the job, and updates it too."""
+        with transaction.atomic():
+            if not self._held().update(**{"due_at": Now() + LEASE, **changes}):
+                raise LeaseLost
+            yield
+
+    def update(self, **changes: Any) -> None:
+        with self.writing(**changes):
+            pass
+
+    def ending(self) -> AbstractContextManager[None]:
+        """The job's last transaction."""
+        return self.writing(state=State.ENDED, progress="")
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def beat() -> None:
+            while not done.wait(HEARTBEAT_SECONDS):
+                with suppress(DatabaseError):
+                    self._held().update(due_at=Now() + LEASE)
+                connection.close()
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

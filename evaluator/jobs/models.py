@@ -1,0 +1,56 @@
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+
+class Kind(models.TextChoices):
+    """Also the name of the queue that the job waits in."""
+
+    CHECK = "check"
+    RUN = "run"
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    ENDED = "ended"
+
+
+class Job(models.Model):
+    kind = models.CharField(choices=Kind)
+    subject = models.CharField(help_text="The primary key of the release or run.")
+    state = models.CharField(choices=State, default=State.QUEUED)
+    attempt = models.PositiveIntegerField(default=0)
+    setbacks = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(
+        db_default=Now(), help_text="When the lease ends, or a queued job is next woken."
+    )
+    progress = models.TextField(default="Waiting for a worker.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="subject_has_one_open_job",
+                fields=["kind", "subject"],
+                condition=~Q(state=State.ENDED),
+            )
+        ]
+        indexes = [models.Index(name="job_due", fields=["due_at"], condition=~Q(state=State.ENDED))]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+
+class Worker(models.Model):
+    """A Celery worker's last sign of life on one queue."""
+
+    name = models.CharField()
+    kind = models.CharField(choices=Kind)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="worker_is_unique", fields=["name", "kind"])]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,76 @@
+"""Queueing jobs, and finding the ones that were lost."""
+
+import logging
+from collections.abc import Collection
+from datetime import timedelta
+from functools import partial
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+from kombu.exceptions import OperationalError as BrokerError
+
+from evaluator.jobs.models import Job, Kind, State, Worker
+
+TASK_NAME = "evaluator.work"
+WAKE_AGAIN = timedelta(seconds=30)
+WORKER_SILENCE = timedelta(seconds=20)
+
+logger = logging.getLogger(__name__)
+
+
+def enqueue(kind: Kind, subject: object) -> Job:
+    """Call inside the transaction that causes the job."""
+    job = Job.objects.create(kind=kind, subject=str(subject), due_at=Now() + WAKE_AGAIN)
+    transaction.on_commit(partial(_wake, job))
+    return job
+
+
+def open_jobs() -> QuerySet[Job]:
+    return Job.objects.exclude(state=State.ENDED)
+
+
+def progress_of(kind: Kind, subject: object) -> str:
+    job = open_jobs().filter(kind=kind, subject=str(subject)).first()
+    return job.progress if job else ""
+
+
+def _wake(job: Job) -> None:
+    try:
+        current_app.send_task(
+            TASK_NAME, [job.pk], queue=job.kind, retry=False, expires=2 * WAKE_AGAIN.seconds
+        )
+    except BrokerError:
+        logger.warning("The broker is down; a sweep will wake job %s.", job.pk)
+
+
+def sweep() -> None:
+    """Requeue jobs whose lease ran out, and wake those whose message may be lost."""
+    with transaction.atomic():
+        due = list(open_jobs().filter(due_at__lte=Now()).select_for_update(skip_locked=True))
+        jobs = Job.objects.filter(pk__in=[job.pk for job in due])
+        jobs.filter(state=State.RUNNING).update(
+            state=State.QUEUED,
+            setbacks=F("setbacks") + 1,
+            progress="Its worker stopped. Waiting for another.",
+        )
+        jobs.update(due_at=Now() + WAKE_AGAIN)
+    for job in sorted(due, key=lambda job: job.pk):
+        _wake(job)
+
+
+def note_worker(name: str, kinds: Collection[str]) -> None:
+    for kind in kinds:
+        Worker.objects.update_or_create(name=name, kind=kind, defaults={"seen_at": Now()})
+
+
+def kinds_without_a_worker() -> list[str]:
+    served = Worker.objects.filter(seen_at__gt=Now() - WORKER_SILENCE).values_list("kind")
+    return sorted(set(Kind.values) - {kind for (kind,) in served})
+
+
+def forget_workers() -> None:
+    """For when every worker is known to have stopped: their jobs need not wait out a lease."""
+    Worker.objects.all().delete()
+    open_jobs().update(due_at=Now())

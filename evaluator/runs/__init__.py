@@ -1,0 +1,1 @@
+"""Boards, the runs on them, and their leaderboards."""

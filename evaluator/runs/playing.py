@@ -1,0 +1,89 @@
+"""The run job: play each task that has no episode yet, then score the run."""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+
+from evaluator.builds.services import profile_of, restore_lock, restore_wheel
+from evaluator.endpoints.services import connect
+from evaluator.jobs.leases import Lease
+from evaluator.runs.models import Board, Run, RunState
+from evaluator.runs.services import complete_run, fail_run
+from rlhub.engine.build import install
+from rlhub.engine.endpoints import EndpointRefused
+from rlhub.engine.failures import Failure
+from rlhub.engine.playing import play_tasks
+from rlhub.engine.sandbox import Sandbox
+from rlhub.engine.session import Episode, Runnable
+
+HOPELESS_AFTER = 20
+"""An endpoint that failed this many episodes, and served none, is not asked again."""
+
+
+def play_run(lease: Lease, sandbox: Sandbox) -> None:
+    run = Run.objects.get(pk=lease.job.subject)
+    with lease.writing(progress="Restoring the build."):
+        run.state = RunState.RUNNING
+        run.save(update_fields=["state"])
+    try:
+        _play_remaining(lease, run, sandbox)
+    except (Failure, EndpointRefused) as problem:
+        reason = str(problem)
+    else:
+        reason = _endpoint_problem(run)
+    with lease.ending():
+        if reason:
+            fail_run(run, reason)
+        else:
+            complete_run(run)
+
+
+def give_up(subject: str, reason: str) -> None:
+    fail_run(Run.objects.get(pk=subject), reason)
+
+
+def _play_remaining(lease: Lease, run: Run, sandbox: Sandbox) -> None:
+    taskset = run.board.taskset
+    played = set(run.episodes.values_list("task", flat=True))
+    remaining = [
+        (number, json.loads(line))
+        for number, line in enumerate(taskset.read_lines(), start=1)
+        if number not in played
+    ]
+    runnable = _restore(run.board, sandbox)
+    with (
+        closing(connect(run.endpoint, model=run.model, sampling=run.sampling)) as model,
+        closing(play_tasks(runnable, remaining, model, run.concurrency)) as episodes,
+    ):
+        for done, (number, episode) in enumerate(episodes, start=len(played) + 1):
+            # Headway forgives earlier setbacks, so a long run survives any number of restarts.
+            with lease.writing(progress=f"Played {done:,} of {taskset.count:,}.", setbacks=0):
+                _save(run, number, episode)
+            if done == HOPELESS_AFTER and _endpoint_problem(run):
+                return
+
+
+def _restore(board: Board, sandbox: Sandbox) -> Runnable:
+    build = board.build
+    wheel = restore_wheel(build.release.wheel_filename, build.release.wheel)
+    profile = replace(profile_of(build), module=board.entry_point, arguments=board.arguments)
+    return Runnable(install(wheel, restore_lock(build), sandbox), profile, sandbox)
+
+
+def _save(run: Run, number: int, episode: Episode) -> None:
+    run.episodes.create(
+        task=number,
+        reward=run.board.error_score if episode.reward is None else episode.reward,
+        error=(episode.failure.message or "It failed.") if episode.failure else "",
+        model_failed=episode.model_failed,
+        metrics=episode.metrics,
+        transcript=json.dumps(episode.transcript),
+    )
+
+
+def _endpoint_problem(run: Run) -> str:
+    """A wrong key or address measures nothing about the model, so it gives no score."""
+    if run.episodes.filter(model_failed=False).exists():
+        return ""
+    error = run.episodes.values_list("error", flat=True).first()
+    return f"The model failed in every episode. {error} Check the address, model name and key."

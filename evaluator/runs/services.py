@@ -1,0 +1,94 @@
+"""Starting and ending runs."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from evaluator.builds.models import Build
+from evaluator.builds.services import current_build
+from evaluator.endpoints.services import create_endpoint, erase_key
+from evaluator.jobs.models import Kind
+from evaluator.jobs.services import enqueue
+from evaluator.runs.models import Board, Run, RunState
+from evaluator.runs.statistics import estimate
+from evaluator.tasksets.models import Taskset
+from evaluator.tasksets.selectors import get_taskset, require_use
+from registry.environments.models import Release, Verdict
+from registry.environments.selectors import resolve
+from registry.errors import Conflict
+from registry.owners.models import User
+from rlhub.engine.trial import SUPPLIED_TASKS
+from rlhub.runner.protocol import Json
+
+
+@transaction.atomic
+def start_run(
+    *,
+    actor: User,
+    ref: str,
+    taskset: str,
+    model: str,
+    base_url: str,
+    api_key: str,
+    sampling: Json,
+    concurrency: int,
+) -> Run:
+    release = resolve(actor, ref)
+    tasks = get_taskset(release.environment, taskset)
+    require_use(actor, tasks)
+    run = Run.objects.create(
+        endpoint=create_endpoint(owner=actor.owner, base_url=base_url, api_key=api_key),
+        board=_open_board(_proven_build(release), tasks),
+        submitter=actor.owner,
+        model=model,
+        sampling=sampling,
+        concurrency=concurrency,
+    )
+    enqueue(Kind.RUN, run.pk)
+    return run
+
+
+def _proven_build(release: Release) -> Build:
+    if release.verdict == Verdict.PENDING:
+        raise Conflict(f"{release} is still being checked: try again once it has passed.")
+    build = current_build(release)
+    if release.verdict != Verdict.PASS or build is None:
+        raise Conflict(
+            f"{release} does not run here ({release.verdict_in_words}): "
+            f"`rlhub info {release}` shows the remedy."
+        )
+    trial = build.checks.get(name=SUPPLIED_TASKS)
+    if trial.status != "pass":
+        raise Conflict(f"{release}: {trial.summary} {trial.remedy}")
+    return build
+
+
+def _open_board(build: Build, taskset: Taskset) -> Board:
+    # An error must never score better than the worst honest episode.
+    error_score = build.reward_range[0] if build.reward_range else 0.0
+    board, _ = Board.objects.get_or_create(
+        build=build,
+        taskset=taskset,
+        entry_point=build.module,
+        arguments=build.arguments,
+        defaults={"reward_range": build.reward_range, "error_score": error_score},
+    )
+    return board
+
+
+def complete_run(run: Run) -> None:
+    rewards = list(run.episodes.values_list("reward", flat=True))
+    score = estimate(rewards, run.board.reward_range)
+    run.n, run.errors = len(rewards), run.episodes.exclude(error="").count()
+    run.mean, run.low, run.high = score.mean, score.low, score.high
+    _end(run, RunState.COMPLETE)
+
+
+def fail_run(run: Run, reason: str) -> None:
+    run.failure = reason
+    _end(run, RunState.FAILED)
+
+
+def _end(run: Run, state: RunState) -> None:
+    run.state, run.ended_at = state, timezone.now()
+    run.save()
+    erase_key(run.endpoint)

@@ -1,0 +1,1 @@
+"""Versioned, immutable sets of tasks, public or held-out."""

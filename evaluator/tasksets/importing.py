@@ -1,0 +1,121 @@
+"""From a JSON Lines file as people save it to the hub's own form of it."""
+
+import json
+from collections.abc import Iterator
+from typing import IO, Any
+
+from registry.errors import Refusal, TooLarge
+
+MAX_FILE_BYTES = 100 << 20
+MAX_TASK_BYTES = 1 << 20
+MAX_TASKS = 100_000
+MAX_DEPTH = 32
+_KNOWN_FIELDS = ("question", "prompt", "answer", "info")
+
+Task = dict[str, Any]
+
+
+class BadTask(Exception):
+    """Completes "Line N ...". It never quotes a value, which may be held out."""
+
+
+def import_tasks(stream: IO[bytes], *, needs_question: bool) -> list[bytes]:
+    """One line of compact JSON for each task. Any bad line refuses the whole file."""
+    lines = []
+    for number, line in _lines(stream):
+        try:
+            task = _normalise(_parse(line))
+            if needs_question:
+                _require_classic_shape(task)
+            lines.append(_encode(task))
+        except BadTask as fault:
+            raise Refusal(f"Line {number} {fault}. Nothing was stored.") from None
+        if len(lines) > MAX_TASKS:
+            raise TooLarge(f"The file has more than {MAX_TASKS:,} tasks: split it.")
+    if not lines:
+        raise Refusal('The file has no tasks: write one on each line, like {"question": "..."}.')
+    return lines
+
+
+def _lines(stream: IO[bytes]) -> Iterator[tuple[int, str]]:
+    content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise TooLarge(f"The file is over {MAX_FILE_BYTES >> 20} MiB: split it.")
+    # Split as bytes: str.splitlines() would also break at U+2028, which JSON text may hold.
+    for number, raw in enumerate(content.splitlines(), start=1):
+        try:
+            line = raw.decode("utf-8-sig").strip()
+        except UnicodeDecodeError:
+            raise Refusal(f"Line {number} is not UTF-8 text: save the file as UTF-8.") from None
+        if line:
+            yield number, line
+
+
+def _parse(line: str) -> Task:
+    if len(line.encode()) > MAX_TASK_BYTES:
+        raise BadTask(f"is over {MAX_TASK_BYTES >> 20} MiB: shorten the task")
+    try:
+        task = json.loads(line, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise BadTask(
+            f"is not valid JSON ({error.msg} at column {error.colno}): "
+            "write each task as one JSON object on one line"
+        ) from None
+    except (RecursionError, ValueError):
+        raise BadTask("is nested too deeply or has too long a number: simplify it") from None
+    if not isinstance(task, dict) or not task:
+        raise BadTask("is not a task: write each as one JSON object on a line of its own")
+    _limit_depth(task, MAX_DEPTH)
+    return task
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Task:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise BadTask("has a field twice: keep one")
+    return fields
+
+
+def _limit_depth(value: object, levels: int) -> None:
+    if isinstance(value, dict | list):
+        if levels == 0:
+            raise BadTask(f"is nested more than {MAX_DEPTH} levels deep: flatten it")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _limit_depth(inner, levels - 1)
+
+
+def _normalise(task: Task) -> Task:
+    """`Question` and ` answer ` are the fields they look like, and null ones are absent."""
+    pairs = [
+        (known if (known := name.strip().lower()) in _KNOWN_FIELDS else name, value)
+        for name, value in task.items()
+    ]
+    return _without_repeats(
+        [(name, value) for name, value in pairs if value is not None or name not in _KNOWN_FIELDS]
+    )
+
+
+def _require_classic_shape(task: Task) -> None:
+    match task.get("prompt", task.get("question")):
+        case str(text) if text.strip():
+            pass
+        case [_, *_] as messages if all(
+            isinstance(one, dict) and "role" in one for one in messages
+        ):
+            pass
+        case _:
+            raise BadTask(
+                'has no "question" text (or "prompt" messages): '
+                'write it like {"question": "...", "answer": "..."}'
+            )
+    if not isinstance(task.get("info", {}), dict | str):
+        raise BadTask('has an "info" that is not an object: write it like "info": {"level": 1}')
+
+
+def _encode(task: Task) -> bytes:
+    try:
+        text = json.dumps(task, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        return text.encode() + b"\n"
+    except UnicodeEncodeError:
+        raise BadTask("holds half of a surrogate pair: correct that \\u escape") from None
+    except ValueError:
+        raise BadTask("holds NaN or an infinite number: write a finite one, or null") from None

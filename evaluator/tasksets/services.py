@@ -1,0 +1,49 @@
+import io
+import re
+from typing import IO
+
+from django.db import transaction
+
+from evaluator.tasksets.importing import import_tasks
+from evaluator.tasksets.models import NAME_PATTERN, Taskset
+from evaluator.tasksets.selectors import tasksets_of
+from registry.environments.models import Environment
+from registry.errors import Conflict, Refusal
+from registry.files.services import store
+from registry.owners.models import User
+from registry.owners.services import require_owner
+from rlhub.packages.profile import CLASSIC
+
+
+def push_taskset(
+    *, actor: User, environment: Environment, name: str, file: IO[bytes], held_out: bool
+) -> tuple[Taskset, bool]:
+    """The taskset, and whether it is new. Other tasks under a name make its next version."""
+    owner = require_owner(actor, environment.owner.name)
+    name = name.lower()
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Refusal(
+            "A taskset's name has up to 64 letters, digits, dots, dashes and underscores."
+        )
+    assert environment.latest is not None
+    lines = import_tasks(file, needs_question=environment.latest.framework == CLASSIC)
+
+    with transaction.atomic():
+        Environment.objects.select_for_update(no_key=True).only("pk").get(pk=environment.pk)
+        last = tasksets_of(environment).filter(owner=owner, name=name).first()
+        # One forgotten flag must not publish the next version of a test set.
+        if last and last.held_out != held_out:
+            kind, flag = ("held out", "add") if last.held_out else ("public", "drop")
+            raise Conflict(f"The taskset {name} is {kind}: {flag} --held-out, or use another name.")
+        blob = store(io.BytesIO(b"".join(lines)))
+        if last and last.file_id == blob.digest:
+            return last, False
+        taskset = environment.tasksets.create(
+            owner=owner,
+            name=name,
+            version=last.version + 1 if last else 1,
+            held_out=held_out,
+            file=blob,
+            count=len(lines),
+        )
+    return taskset, True

@@ -1,0 +1,1 @@
+"""The site: views, templates and static files. It holds no business rules."""

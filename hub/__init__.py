@@ -1,0 +1,1 @@
+"""The composition root: settings, routes, the Celery app and the `up` command."""

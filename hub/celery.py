@@ -1,0 +1,42 @@
+"""The Celery app. Each worker also reports that it is alive, and sweeps for lost jobs."""
+
+import logging
+import os
+from typing import Any
+
+from celery import Celery, bootsteps
+from django.db import Error as DatabaseError
+from django.db import connection
+
+PULSE_SECONDS = 3
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hub.settings")
+logger = logging.getLogger(__name__)
+
+
+class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+    """On the worker's own timer, not as a task, so that a full queue cannot hold it up."""
+
+    requires = {"celery.worker.components:Timer"}
+
+    def start(self, worker: Any) -> None:
+        os.umask(0o022)  # root's sandboxes have other uids, which must be able to read the cache
+        worker.timer.call_after(0, self._beat, (worker,))
+        worker.timer.call_repeatedly(PULSE_SECONDS, self._beat, (worker,))
+
+    def _beat(self, worker: Any) -> None:
+        from evaluator.jobs.services import note_worker, sweep
+
+        try:
+            note_worker(worker.hostname, list(worker.app.amqp.queues.consume_from))
+            sweep()
+        except DatabaseError:
+            logger.warning("The database is down; jobs wait for it.")
+        finally:
+            connection.close()  # this process forks, and a child must not inherit it
+
+
+app = Celery("hub")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.steps["worker"].add(Pulse)
+app.set_default()

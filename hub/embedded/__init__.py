@@ -1,0 +1,1 @@
+"""The parts that `up` runs on one machine, and the supervisor that keeps them running."""

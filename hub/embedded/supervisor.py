@@ -1,0 +1,138 @@
+"""Starting, restarting and stopping a hub's processes."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from hub.data_directory import DataDirectory, write_line
+from rlhub.errors import RlhubError
+from rlhub.text import one_line
+
+START_SECONDS = 300
+STOP_SECONDS = 15
+MAX_FAILED_STARTS = 5
+_RECORD = "processes.json"
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    argv: Sequence[str | Path]
+    stop_signal: signal.Signals
+    variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    folder: Path | None = None
+    account: tuple[int, int] | None = None
+    """The uid and gid to run as."""
+    inherited: Sequence[int] = ()
+
+
+class Supervisor:
+    def __init__(self, data: DataDirectory) -> None:
+        self._data = data
+        self._record = data.path / _RECORD
+        self._running: dict[str, tuple[Service, subprocess.Popen[bytes]]] = {}
+
+    def __enter__(self) -> "Supervisor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for service, process in reversed(self._running.values()):
+            process.send_signal(service.stop_signal)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            _kill_group(process.pid)
+            process.wait()
+        self._record.unlink(missing_ok=True)
+
+    def start(self, service: Service) -> None:
+        account = []
+        if service.account:
+            uid, gid = service.account
+            account = [f"--reuid={uid}", f"--regid={gid}", "--clear-groups"]
+        # The kernel stops each service if this process is killed.
+        launcher = ["setpriv", *account, f"--pdeathsig={service.stop_signal.name[3:]}", "--"]
+        with self.log_of(service.name).open("ab") as log:
+            process = subprocess.Popen(
+                [*launcher, *service.argv],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=service.variables,
+                cwd=service.folder or self._data.path,
+                pass_fds=service.inherited,
+                start_new_session=True,
+            )
+        self._running[service.name] = (service, process)
+        births = {one.pid: _birth(one.pid) for _, one in self._running.values()}
+        write_line(self._record, json.dumps({"directory": str(self._data.path), "births": births}))
+
+    def run(self, service: Service) -> None:
+        """Run a one-off step to its end."""
+        self.start(service)
+        status = self._running[service.name][1].wait()
+        del self._running[service.name]
+        if status != 0:
+            raise self._failure(service.name)
+
+    def restart_stopped(self) -> list[str]:
+        stopped = [pair for pair in self._running.values() if pair[1].poll() is not None]
+        for service, process in stopped:
+            _kill_group(process.pid)
+            self.start(service)
+        return [service.name for service, _ in stopped]
+
+    def wait_until(self, is_ready: Callable[[], bool], name: str) -> None:
+        # A few retries: after a kill, PostgreSQL cannot start until its old backends have gone.
+        deadline, failed_starts = time.monotonic() + START_SECONDS, 0
+        while not is_ready():
+            if stopped := self.restart_stopped():
+                failed_starts += 1
+                if failed_starts > MAX_FAILED_STARTS:
+                    raise self._failure(stopped[0])
+                time.sleep(1)
+            if time.monotonic() > deadline:
+                raise self._failure(name)
+            time.sleep(0.1)
+
+    def log_of(self, name: str) -> Path:
+        return self._data.folder("logs") / f"{name}.log"
+
+    def _failure(self, name: str) -> RlhubError:
+        log = self.log_of(name)
+        last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return RlhubError(f"{name} did not start: {one_line(last_line)} (more in {log})")
+
+
+def wait_for_leftovers(data: DataDirectory) -> None:
+    """See out the services of a killed `up` on this directory, known by pid and time of birth."""
+    if not (data.path / _RECORD).exists():
+        return
+    record = json.loads((data.path / _RECORD).read_bytes())
+    births = record["births"] if record["directory"] == str(data.path) else {}
+    deadline = time.monotonic() + STOP_SECONDS
+    for pid, birth in births.items():
+        while birth and _birth(int(pid)) == birth:
+            if time.monotonic() > deadline:
+                _kill_group(int(pid))
+            time.sleep(0.1)
+
+
+def _birth(pid: int) -> float | None:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return process.create_time()
+    return None
+
+
+def _kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,25 @@
+"""Errors that no view answered: JSON under /api/, a page elsewhere."""
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from frontend.views import error_page
+from registry.api.errors import error_body
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request is malformed, too large, or for a host other than HUB_PUBLIC_URL's."
+    return _answer(request, 400, "invalid", message)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _answer(request, 404, "not_found", "There is nothing at this address.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _answer(request, 500, "server_error", "The hub met an error, which is in its log.")
+
+
+def _answer(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(error_body(code, message), status=status)
+    return error_page(status, message)

@@ -1,0 +1,48 @@
+import secrets
+from argparse import SUPPRESS
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandParser
+
+from evaluator.jobs.services import forget_workers
+from hub.data_directory import write_line
+from hub.seeding import publish_example, unpublished_examples
+from registry.owners.models import User
+from registry.owners.services import create_token, create_user
+from rlhub.errors import RlhubError
+
+ADMIN = "admin"
+
+
+class Command(BaseCommand):
+    help = "Migrate the database and make the first user. `up` runs this."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--examples", action="store_true", help="publish the examples too")
+        parser.add_argument("--workers-stopped", action="store_true", help=SUPPRESS)
+
+    def handle(self, *args: Any, examples: bool, workers_stopped: bool, **options: Any) -> None:
+        call_command("migrate", interactive=False, verbosity=0)
+        if workers_stopped:
+            forget_workers()
+        admin = _ensure_admin()
+        for folder in unpublished_examples(admin) if examples else []:
+            try:
+                self.stdout.write(f"Published {publish_example(admin, folder)}.")
+            except RlhubError as problem:
+                self.stderr.write(f"Warning: the example {folder.name} is not published. {problem}")
+
+
+def _ensure_admin() -> User:
+    admin = User.objects.filter(username=ADMIN).first()
+    if admin is None:
+        password = secrets.token_urlsafe(18)
+        write_line(settings.DATA.admin_password, password)
+        settings.DATA.admin_token.unlink(missing_ok=True)
+        admin = create_user(name=ADMIN, password=password, is_operator=True)
+    if not settings.DATA.admin_token.exists():
+        admin.tokens.filter(label="admin-token").delete()
+        write_line(settings.DATA.admin_token, create_token(user=admin, label="admin-token"))
+    return admin

@@ -1,0 +1,156 @@
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx
+import psutil
+from django.core.management.base import BaseCommand, CommandParser
+
+from evaluator.jobs.models import Kind
+from hub.data_directory import DataDirectory
+from hub.embedded import services
+from hub.embedded.postgresql import start_postgresql
+from hub.embedded.supervisor import Supervisor, wait_for_leftovers
+from rlhub.engine.sandbox import Limits, open_sandbox
+from rlhub.errors import RlhubError, Unavailable
+
+HOST = "127.0.0.1"
+
+
+class Command(BaseCommand):
+    help = "Run a whole hub from one data directory (HUB_DATA_DIR), until Ctrl-C."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
+        parser.add_argument("--no-examples", action="store_true", help="publish no examples")
+        parser.add_argument(
+            "--allow-endpoint",
+            action="append",
+            default=[],
+            metavar="HOST:PORT",
+            help="let runs use this private address, such as Ollama's localhost:11434; repeatable",
+        )
+        parser.add_argument("--jobs", type=int, default=2, help="checks, and runs, at once")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if sys.platform != "linux" or not shutil.which("setpriv"):
+            raise RlhubError("`up` needs Linux, with setpriv from util-linux on PATH.")
+        if options["jobs"] < 1:
+            raise RlhubError("--jobs must be 1 or more.")
+        os.umask(0o022)
+        _stop_on_signals()
+        limits, data = Limits.from_environment(), DataDirectory.from_environment()
+        os.environ["HUB_DATA_DIR"] = str(data.path)
+        os.environ["HUB_ALLOWED_ENDPOINTS"] = _allowed_endpoints(options["allow_endpoint"])
+        launcher = _uv_launcher()
+
+        with suppress(KeyboardInterrupt), data.opened():
+            wait_for_leftovers(data)
+            with (
+                _bind(options["port"]) as listener,
+                data.fresh_sockets(),
+                Supervisor(data) as parts,
+            ):
+                self._say(f"Starting from {data.path} (a first start downloads its programs).")
+                self._start_stores(data, parts, examples=not options["no_examples"])
+                for kind in Kind:
+                    parts.start(services.worker(kind, options["jobs"]))
+                parts.start(services.web_server(listener))
+                self._test_sandbox(limits)
+                url = f"http://{HOST}:{listener.getsockname()[1]}"
+                parts.wait_until(lambda: _is_healthy(url), "web")
+                self._announce(url, data)
+                while launcher in (None, os.getppid()):
+                    time.sleep(1)
+                    for name in parts.restart_stopped():
+                        self._say(f"{name} stopped and was restarted; see {parts.log_of(name)}.")
+        with suppress(OSError):  # the terminal may have gone
+            self._say("Stopped.")
+
+    def _start_stores(self, data: DataDirectory, parts: Supervisor, *, examples: bool) -> None:
+        flags = ["--examples"] if examples else []
+        if not os.environ.get("DATABASE_URL"):
+            start_postgresql(data, parts)
+            flags.append("--workers-stopped")
+        if not os.environ.get("CELERY_BROKER_URL"):
+            services.start_broker(data, parts)
+        # In a new process, whose settings see the secret key and sockets that now exist.
+        if subprocess.run([*services.PYTHON, "hub.main", "prepare", *flags]).returncode != 0:
+            raise RlhubError("The database could not be prepared; the cause is above.")
+
+    def _test_sandbox(self, limits: Limits) -> None:
+        try:
+            open_sandbox(limits)
+        except Unavailable as problem:
+            self._say(f"Warning: releases are stored and served, but checks wait. {problem}")
+
+    def _announce(self, url: str, data: DataDirectory) -> None:
+        self._say(
+            f"\nThe hub is running at {url}\n\n"
+            f"  In a browser: sign in as admin; the password is in {data.admin_password}\n"
+            f"  In a shell:   rlhub login {url} < {shlex.quote(str(data.admin_token))}\n\n"
+            "To evaluate a local Ollama or vLLM, add a flag like --allow-endpoint localhost:11434\n"
+            "Ctrl-C stops everything."
+        )
+
+    def _say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+
+def _stop_on_signals() -> None:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+
+    def stop(*_: object) -> None:
+        for number in numbers:  # a second signal must not cut the shutdown short
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, stop)
+
+
+def _uv_launcher() -> int | None:
+    """The pid of the `uv run` that started this. Killing that one stops the hub too."""
+    parent = psutil.Process().parent()
+    return parent.pid if parent and parent.name() in ("uv", "uvx") else None
+
+
+def _allowed_endpoints(flags: list[str]) -> str:
+    listed = ",".join([os.environ.get("HUB_ALLOWED_ENDPOINTS", ""), *flags])
+    entries = [entry.strip() for entry in listed.split(",") if entry.strip()]
+    for entry in entries:
+        if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}", entry):
+            raise RlhubError(
+                f"The allowed endpoint {entry!r} must be host:port, like localhost:11434."
+            )
+    return ",".join(entries)
+
+
+def _bind(port: int) -> socket.socket:
+    """Taken first, to fail before anything starts. The web server does the listening."""
+    listener = socket.socket()
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((HOST, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        raise RlhubError(f"Port {port} cannot be used ({error}): choose another --port.") from None
+    return listener
+
+
+def _is_healthy(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/healthz", trust_env=False).status_code == 200
+    return False

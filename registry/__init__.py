@@ -1,0 +1,1 @@
+"""Owners, environments and their releases: what is published, and who may see it."""

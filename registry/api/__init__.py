@@ -1,0 +1,1 @@
+"""What every REST route shares: authentication, one error shape, and pages."""

@@ -1,0 +1,44 @@
+"""Every API error is `{"error": {"code": ..., "message": ...}}`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import OperationalError
+from rest_framework import exceptions
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from registry.errors import Refusal
+from rlhub.errors import RlhubError
+from rlhub.text import one_line
+
+
+def error_body(code: str, message: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": one_line(message, 1000)}}
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, RlhubError):
+        status = error.status if isinstance(error, Refusal) else 400
+        return Response(error_body(error.code, str(error)), status=status)
+    if isinstance(error, OperationalError):
+        message = "The hub cannot reach its database: try again shortly."
+        return Response(error_body("unavailable", message), status=503)
+    response = exception_handler(error, context)
+    if response is not None and isinstance(error, exceptions.APIException):
+        codes, message = error.get_codes(), " ".join(_sentences(error.detail))
+        if isinstance(error, exceptions.NotAuthenticated):
+            message = "This needs a token: set RLHUB_TOKEN, or run `rlhub login`."
+        response.data = error_body(codes if isinstance(codes, str) else "invalid", message)
+    return response
+
+
+def _sentences(detail: object, field: str = "") -> Iterator[str]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            yield from _sentences(inner, field if name == "non_field_errors" else name)
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _sentences(inner, field)
+    else:
+        yield f"{field}: {detail}" if field else str(detail)

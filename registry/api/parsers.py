@@ -1,0 +1,42 @@
+from collections.abc import Mapping
+from typing import IO, Any
+
+from django.conf import settings
+from rest_framework import parsers
+from rest_framework.exceptions import ParseError
+
+from registry.errors import TooLarge
+
+MAX_JSON_BYTES = 1 << 20
+
+
+def _limit_body(context: Mapping[str, Any] | None, limit: int) -> None:
+    """Refuse by the declared length, before any of the body is read."""
+    assert context is not None
+    if int(context["request"].META.get("CONTENT_LENGTH") or 0) > limit:
+        raise TooLarge(f"The request is over this hub's limit of {limit >> 20} MiB: send less.")
+
+
+class JSONParser(parsers.JSONParser):
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        _limit_body(parser_context, MAX_JSON_BYTES)
+        try:
+            return super().parse(stream, media_type, parser_context)
+        except RecursionError:
+            raise ParseError("The JSON is nested too deeply.") from None
+
+
+class MultiPartParser(parsers.MultiPartParser):
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        _limit_body(parser_context, settings.MAX_UPLOAD_BYTES)
+        return super().parse(stream, media_type, parser_context)

@@ -1,0 +1,27 @@
+"""Reading a request's inputs."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from rest_framework.exceptions import NotAuthenticated
+from rest_framework.request import Request
+from rest_framework.serializers import Serializer
+
+from registry.owners.models import User
+
+
+def validated(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:
+    inputs = serializer(data=data)
+    inputs.is_valid(raise_exception=True)
+    return dict(inputs.validated_data)
+
+
+def signed_in(request: Request) -> User:
+    if not isinstance(request.user, User):
+        raise NotAuthenticated
+    return request.user
+
+
+def origin_of(request: HttpRequest) -> str:
+    """The hub's address as the caller knows it."""
+    return request.build_absolute_uri("/").rstrip("/")

@@ -1,0 +1,39 @@
+"""The one search, for the site, the API and the CLI."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from django.contrib.postgres.search import SearchQuery, SearchRank
+from django.db.models import F, Q, QuerySet
+
+from registry.environments.models import SEARCH_LANGUAGE, Environment
+from registry.environments.selectors import visible_environments
+from registry.environments.tags import normalise_tag
+from registry.owners.models import Viewer
+from rlhub.text import one_line
+
+MAX_QUERY_CHARACTERS = 200
+
+
+def search(viewer: Viewer, query: str = "", tags: Sequence[str] = ()) -> QuerySet[Environment]:
+    found = visible_environments(viewer).select_related("latest").defer("latest__readme")
+    if wanted := [tag for tag in map(normalise_tag, tags) if tag]:
+        found = found.filter(tags__contains=wanted)
+    query = one_line(query, MAX_QUERY_CHARACTERS)
+    if not query:
+        return found.order_by("-updated_at", "pk")
+    words = SearchQuery(query, search_type="websearch", config=SEARCH_LANGUAGE)
+    # Names are not English: also match a part of one, an owner, or owner/name.
+    owner, slash, name = query.lower().rpartition("/")
+    by_name = Q(name__contains=re.sub(r"[-_. ]+", "-", name))
+    by_name = by_name & Q(owner__name=owner) if slash else by_name | Q(owner__name=name)
+    ranked = found.filter(Q(search_vector=words) | by_name)
+    return ranked.alias(rank=SearchRank(F("search_vector"), words)).order_by("-rank", "name", "pk")
+
+
+def commonest_tags(found: QuerySet[Environment], limit: int) -> list[tuple[str, int]]:
+    counts = Counter(
+        tag for tags in found.order_by().values_list("tags", flat=True) for tag in tags
+    )
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:limit]

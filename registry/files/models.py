@@ -1,0 +1,33 @@
+from typing import IO
+
+from django.core.files.storage import default_storage
+from django.db import models
+from django.db.models import Q
+
+from rlhub.digests import hex_of
+from rlhub.references import DIGEST_PATTERN
+
+
+class Blob(models.Model):
+    """The row exists only once the bytes are wholly in storage."""
+
+    digest = models.CharField(primary_key=True)
+    size = models.PositiveBigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="blob_digest_is_sha256", condition=Q(digest__regex=f"^{DIGEST_PATTERN}$")
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.digest
+
+    @property
+    def storage_name(self) -> str:
+        return f"sha256/{hex_of(self.digest)[:2]}/{hex_of(self.digest)}"
+
+    def open(self) -> IO[bytes]:
+        return default_storage.open(self.storage_name, "rb")

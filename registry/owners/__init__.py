@@ -1,0 +1,1 @@
+"""Who publishes: users, the namespace they share with teams, and tokens."""
