@@ -26,7 +26,7 @@ def queue_check(*, release: Release, **_: Any) -> None:
 def recheck(*, actor: User, release: Release) -> None:
     """Resolve and check again. A release that passed keeps its build: scores depend on it."""
     require_owner(actor, release.environment.owner.name)
-    release.refresh_from_db(["verdict"], Release.objects.select_for_update(no_key=True))
+    release.refresh_from_db(from_queryset=Release.objects.select_for_update(no_key=True))
     if release.verdict == Verdict.PASS:
         raise Conflict(f"{release} has passed, so its build is kept: there is nothing to redo.")
     if release.verdict != Verdict.PENDING:

@@ -24,7 +24,7 @@ def cache_area(name: str, mode: int = PRIVATE) -> Path:
         raise Unavailable(
             f"The cache {root} cannot be written ({error.strerror}): set RLHUB_CACHE_DIR."
         ) from None
-    return root / name
+    return (root / name).resolve()
 
 
 def cached_folder(area: Path, name: str, fill: Callable[[Path], None]) -> Path:

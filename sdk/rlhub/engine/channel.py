@@ -7,6 +7,7 @@ import queue
 import socket
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from rlhub.engine.failures import SandboxStopped
 from rlhub.engine.sandbox import Process
@@ -64,7 +65,7 @@ class Channel:
             pass
         self._drained.set()
 
-    def _deliver(self, message: object) -> None:
+    def _deliver(self, message: Any) -> None:
         match message:
             case {"protocol": version, "host": str(host)} if version == VERSION:
                 self._on_lookup(host)

@@ -97,9 +97,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _read_request(self) -> Json | None:
         with contextlib.suppress(ValueError, RecursionError):
             length = int(self.headers.get("Content-Length", 0))
-            match json.loads(self.rfile.read(length)) if 0 < length <= MAX_REQUEST_BYTES else None:
-                case {"messages": [_, *_] as messages} as request:
-                    return dict(request) if all(isinstance(one, dict) for one in messages) else None
+            body = self.rfile.read(length) if 0 < length <= MAX_REQUEST_BYTES else b""
+            match request := json.loads(body):
+                case {"messages": [_, *_] as said} if all(isinstance(one, dict) for one in said):
+                    return dict(request)
         return None
 
     def _refuse(self, status: int, message: str) -> None:

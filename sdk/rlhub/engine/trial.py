@@ -24,6 +24,7 @@ def check_supplied_tasks(session: Session, listing: Listing) -> Check:
 
 def _shows_a_mark(session: Session, task: Json) -> bool:
     mark = secrets.token_hex(8)
+    marked: Json
     match task:
         case {"prompt": [*earlier, {"content": str(text)} as last]}:
             marked = {"prompt": [*earlier, {**last, "content": f"{text}\n{mark}"}]}

@@ -1,0 +1,89 @@
+import pytest
+from celery import current_app
+from django.db import transaction
+from django.db.models.functions import Now
+
+from evaluator.jobs.leases import Lease, LeaseLost
+from evaluator.jobs.models import Job, Kind, State
+from evaluator.jobs.services import enqueue, note_worker, sweep
+from evaluator.jobs.working import MAX_SETBACKS, Handler, work_on
+from evaluator.tasks import HANDLERS
+from tests.support.api import mark_as_passed, upload
+from tests.support.packages import make_wheel
+
+pytestmark = pytest.mark.django_db(transaction=True)
+CHECKS = "/api/v1/environments/acme/sums/releases/1.0/checks"
+
+
+def drain_wake_ups():
+    with current_app.connection_for_write() as broker:
+        messages = iter(lambda: broker.default_channel.basic_get(Kind.RUN.value, no_ack=True), None)
+        return [message.payload[0] for message in messages]
+
+
+def test_a_worker_is_woken_only_after_the_commit_and_again_if_that_is_lost():
+    drain_wake_ups()
+    with transaction.atomic():
+        job = enqueue(Kind.RUN, 1)
+        assert drain_wake_ups() == []
+    assert drain_wake_ups() == [[job.pk]]
+    sweep()
+    assert drain_wake_ups() == []
+    Job.objects.update(due_at=Now())
+    sweep()
+    assert drain_wake_ups() == [[job.pk]]
+
+
+def test_a_worker_that_lost_its_lease_can_write_nothing():
+    job = enqueue(Kind.RUN, 1)
+    first = Lease.claim(job.pk)
+    assert Lease.claim(job.pk) is None
+    Job.objects.update(due_at=Now())
+    sweep()
+    second = Lease.claim(job.pk)
+    with pytest.raises(LeaseLost):
+        first.update(progress="first")
+    second.update(progress="second")
+    assert Job.objects.values_list("attempt", "progress").get() == (2, "second")
+
+
+def test_without_a_sandbox_a_check_waits_and_shows_the_remedy(acme, tmp_path, monkeypatch):
+    broken = tmp_path / "bwrap"
+    broken.write_text("#!/bin/sh\necho No permission to create a namespace; exit 1\n")
+    broken.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    upload(acme, make_wheel(tmp_path))
+    work_on(Job.objects.get().pk, HANDLERS)
+    report = acme.get(CHECKS).json()
+    assert (report["verdict"], report["checks"]) == ("pending", [])
+    assert "allow user namespaces" in report["progress"]
+    assert Job.objects.values_list("state", "setbacks").get() == (State.QUEUED, 0)
+
+
+def test_a_crash_is_retried_and_its_message_stays_out_of_the_log(caplog):
+    def crash(lease, sandbox):
+        raise ValueError("HELD OUT".lower())
+
+    work_on(enqueue(Kind.RUN, 1).pk, {Kind.RUN: Handler(crash, None)})
+    assert Job.objects.values_list("state", "setbacks").get() == (State.QUEUED, 1)
+    assert "ValueError" in caplog.text
+    assert "held out" not in caplog.text
+
+
+def test_a_check_that_keeps_failing_is_given_up_and_can_be_asked_for_again(acme, rival, tmp_path):
+    upload(acme, make_wheel(tmp_path))
+    Job.objects.update(setbacks=MAX_SETBACKS)
+    work_on(Job.objects.get().pk, HANDLERS)
+    assert acme.get(CHECKS).json()["verdict_detail"] == "the operator"
+    assert rival.post(CHECKS).status_code == 403
+    assert acme.post(CHECKS).json()["verdict"] == acme.post(CHECKS).json()["verdict"] == "pending"
+    assert Job.objects.filter(state=State.QUEUED).count() == 1
+    mark_as_passed()
+    assert acme.post(CHECKS).status_code == 409
+
+
+def test_the_hub_is_healthy_only_with_a_worker_on_every_queue(anonymous):
+    note_worker("one", [Kind.CHECK])
+    assert anonymous.get("/healthz").status_code == 503
+    note_worker("two", [Kind.RUN])
+    assert anonymous.get("/healthz").status_code == 200

@@ -1,0 +1,157 @@
+import shutil
+import socket
+
+import pytest
+
+from evaluator.endpoints.models import Endpoint
+from evaluator.jobs.models import Job, Kind
+from evaluator.jobs.working import work_on
+from evaluator.runs.models import Board, Run
+from evaluator.runs.services import complete_run
+from evaluator.tasks import HANDLERS
+from evaluator.tasksets.models import Taskset
+from rlhub.engine.cache import cache_area
+from tests.support.api import mark_as_passed, refusal, upload, upload_tasks
+from tests.support.packages import make_wheel
+
+TASKS = [{"question": f"{n}+1000", "answer": str(n + 1000)} for n in range(3)]
+LEADERBOARD = "/api/v1/leaderboard?ref=acme/sums&taskset=test"
+
+
+@pytest.fixture
+def start(acme, tmp_path, settings, model_server):
+    settings.ALLOWED_ENDPOINTS = [model_server.address]
+    upload(acme, make_wheel(tmp_path))
+    upload_tasks(acme, TASKS, held_out=True)
+
+    def start(client=acme, **fields):
+        run = {
+            "ref": "acme/sums",
+            "taskset": "test",
+            "model": "m",
+            "base_url": model_server.base_url,
+        }
+        return client.post("/api/v1/runs", {**run, **fields}, format="json")
+
+    return start
+
+
+def finish(response, rewards):
+    run = Run.objects.get(pk=response.json()["id"])
+    for task, reward in enumerate(rewards, start=1):
+        run.episodes.create(task=task, reward=reward, metrics={}, transcript="[]")
+    complete_run(run)
+
+
+def test_only_its_owner_reads_or_runs_a_held_out_taskset(start, acme, rival, anonymous):
+    mark_as_passed()
+    rival.user.is_superuser = True
+    rival.user.save()
+    tasks = "/api/v1/environments/acme/sums/tasks?taskset=test"
+    assert acme.get(tasks).json()["results"] == TASKS
+    assert [one.status_code for one in (rival.get(tasks), anonymous.get(tasks), start(rival))] == [
+        403
+    ] * 3
+    run = f"/api/v1/runs/{start().json()['id']}"
+    assert [rival.get(path).status_code for path in (run, f"{run}/episodes")] == [404, 404]
+
+
+def test_anyone_signed_in_may_run_a_public_taskset(start, acme, rival, anonymous):
+    mark_as_passed()
+    upload_tasks(acme, TASKS, name="open", held_out=False)
+    assert start(rival, taskset="open").status_code == 201
+    assert start(anonymous, taskset="open").status_code == 401
+
+
+def test_a_taskset_gains_versions_and_never_changes(start, acme):
+    assert upload_tasks(acme, TASKS, held_out=True).json()["ref"] == "acme/test@1"
+    assert upload_tasks(acme, TASKS[:1], held_out=True).json()["ref"] == "acme/test@2"
+    counts = [
+        acme.get("/api/v1/environments/acme/sums/tasks", {"taskset": name}).json()["count"]
+        for name in ("test", "test@1", "acme/test@2")
+    ]
+    assert counts == [1, 3, 1]
+
+
+def test_a_forgotten_flag_does_not_publish_held_out_tasks(start, acme):
+    assert refusal(upload_tasks(acme, TASKS, held_out=False))[0] == 409
+    assert refusal(upload_tasks(acme, TASKS, name="other"))[0] == 400
+    assert Taskset.objects.count() == 1
+
+
+def test_a_board_opens_only_for_a_release_shown_to_play_supplied_tasks(start):
+    assert "still being checked" in refusal(start())[1]
+    mark_as_passed(trial="warn")
+    assert refusal(start())[0] == 409
+    assert (Run.objects.count(), Endpoint.objects.count(), Board.objects.count()) == (0, 0, 0)
+
+
+def test_an_unlisted_private_endpoint_is_refused(start, settings, model_server):
+    mark_as_passed()
+    settings.ALLOWED_ENDPOINTS = []
+    assert "HUB_ALLOWED_ENDPOINTS" in refusal(start())[1]
+    assert (Run.objects.count(), model_server.connections) == (0, 0)
+
+
+def test_a_key_is_stored_encrypted_and_erased_with_the_run(start):
+    mark_as_passed()
+    response = start(api_key="sk-secret")
+    stored = Endpoint.objects.get().encrypted_key
+    assert stored
+    assert "sk-secret" not in stored + response.text
+    finish(response, [1, 1, 1])
+    assert Endpoint.objects.get().encrypted_key == ""
+
+
+def test_an_error_scores_the_bottom_of_the_declared_range(start):
+    mark_as_passed(reward_range=[-1.0, 1.0])
+    start()
+    assert Board.objects.get().error_score == -1
+
+
+def test_a_row_is_the_latest_run_and_others_see_it_rounded(start, acme, anonymous):
+    mark_as_passed()
+    finish(start(), [1, 1, 1])
+    finish(start(), [1, 0, 0])
+    start(model="unfinished")
+    [exact], [rounded] = (client.get(LEADERBOARD).json()["results"] for client in (acme, anonymous))
+    assert (exact["mean"], exact["tries"]) == (1 / 3, 2)
+    assert (rounded["mean"], rounded["low"], rounded["high"]) == (0.333, 0.061, 0.792)
+
+
+def test_a_new_release_inherits_no_score(start, acme, tmp_path):
+    mark_as_passed()
+    finish(start(), [1, 1, 1])
+    upload(acme, make_wheel(tmp_path, version="2.0"))
+    assert acme.get(LEADERBOARD).json()["count"] == 0
+    assert acme.get(LEADERBOARD.replace("sums", "sums@1.0")).json()["count"] == 1
+
+
+def play(start, acme):
+    """Play one run, with the workers' code in this process."""
+    run = start().json()["id"]
+    work_on(Job.objects.get(kind=Kind.RUN).pk, HANDLERS)
+    return acme.get(f"/api/v1/runs/{run}").json()
+
+
+def test_a_wrong_key_gives_no_score(start, acme, model_server):
+    work_on(Job.objects.get().pk, HANDLERS)
+    model_server.answer = lambda _: (401, {}, "")
+    run = play(start, acme)
+    assert (run["state"], run["mean"]) == ("failed", None)
+    assert "401 Unauthorized" in run["failure"]
+    assert acme.get(LEADERBOARD).json()["count"] == 0
+
+
+def test_a_run_restores_its_build_without_the_package_index(start, acme, tmp_path, monkeypatch):
+    work_on(Job.objects.get().pk, HANDLERS)
+    # A cache with the programs, and no wheel or virtualenv.
+    programs = cache_area("programs")
+    monkeypatch.setenv("RLHUB_CACHE_DIR", str(tmp_path / "cache"))
+    (cache_area("wheels").parent / "programs").symlink_to(programs)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RLHUB_PACKAGE_INDEX", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        run = play(start, acme)
+    shutil.rmtree(tmp_path / "cache")
+    assert (run["state"], run["mean"], run["n"]) == ("complete", 1, 3)

@@ -1,0 +1,112 @@
+import json
+import socket
+from contextlib import closing
+
+import httpx
+import pytest
+
+from rlhub.engine.endpoints import EndpointRefused, Model, is_public, parse_base_url, vet
+from rlhub.engine.gateway import Gateway
+from rlhub.engine.policies import ModelError
+from tests.support.model_server import ModelServer
+
+QUESTION = {"messages": [{"role": "user", "content": "2+3"}]}
+
+
+@pytest.fixture
+def model(model_server):
+    options = {"key": "sk-secret", "name": "real", "sampling": {"temperature": 0}}
+    with closing(Model(model_server.base_url, **options, allowed=[model_server.address])) as model:
+        yield model
+
+
+@pytest.fixture
+def gateway():
+    listener = socket.create_server(("127.0.0.1", 0))
+    with closing(Gateway(listener, lambda host: None)) as gateway:
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        gateway.post = lambda ticket, **body: httpx.post(
+            f"{origin}/{ticket.token}/v1/chat/completions", json={**QUESTION, **body}
+        )
+        yield gateway
+
+
+def test_the_gateway_alone_sets_the_key_model_and_sampling(gateway, model, model_server):
+    with gateway.admit(model) as ticket:
+        response = gateway.post(ticket, model="bigger", temperature=2, n=50)
+    assert response.json()["choices"][0]["message"]["content"] == "5"
+    [sent] = model_server.requests
+    assert (sent["model"], sent["temperature"], "n" in sent) == ("real", 0, False)
+    assert sent["headers"]["Authorization"] == "Bearer sk-secret"
+    assert sent["path"] == "/v1/chat/completions"
+
+
+def test_a_token_dies_with_its_episode(gateway, model, model_server):
+    with gateway.admit(model) as ticket:
+        pass
+    assert gateway.post(ticket).status_code == 403
+    assert model_server.requests == []
+
+
+def test_an_endpoints_error_text_is_not_relayed(gateway, model, model_server):
+    model_server.answer = lambda _: (401, {}, json.dumps({"error": "bad key sk-secret"}))
+    with gateway.admit(model) as ticket:
+        response = gateway.post(ticket)
+    assert "sk-secret" not in response.text
+    assert ticket.model_error == "The endpoint answered 401 Unauthorized."
+
+
+def test_a_passing_fault_is_retried(model, model_server):
+    model_server.answer = lambda _: (429, {}, "") if len(model_server.requests) == 1 else "5"
+    assert model.complete(QUESTION)["choices"][0]["message"]["content"] == "5"
+
+
+def test_a_redirect_is_not_followed(model, model_server):
+    with ModelServer() as elsewhere:
+        model_server.answer = lambda _: (307, {"Location": elsewhere.base_url}, "")
+        with pytest.raises(ModelError, match="307"):
+            model.complete(QUESTION)
+        assert elsewhere.connections == 0
+
+
+@pytest.mark.parametrize("body", ["<html>", "{}", '{"choices": []}', '{"choices": [{}]}'])
+def test_a_reply_that_is_no_completion_is_a_model_error(model, model_server, body):
+    model_server.answer = lambda _: (200, {}, body)
+    with pytest.raises(ModelError, match="not a chat completion"):
+        model.complete(QUESTION)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"])
+def test_loopback_is_refused_however_it_is_written(model_server, host):
+    url = parse_base_url(f"http://{host}:{model_server.server_port}/v1")
+    with pytest.raises(EndpointRefused, match="--allow-endpoint"):
+        vet(url, allowed=[f"127.0.0.1:{model_server.server_port + 1}"])
+
+
+def test_listing_an_address_allows_its_names(model_server):
+    url = parse_base_url(f"http://localhost:{model_server.server_port}/v1/chat/completions")
+    assert (url.path, vet(url, [model_server.address])) == ("/v1", ["127.0.0.1"])
+
+
+def test_only_global_unicast_addresses_are_public():
+    """A classification of text: nothing is contacted."""
+    private = [
+        "10.0.0.1",
+        "100.64.0.1",
+        "169.254.0.1",
+        "224.0.0.1",
+        "::1",
+        "fd00::1",
+        "64:ff9b::a00:1",
+    ]
+    assert [address for address in private if is_public(address)] == []
+    assert is_public("93.184.216.34")
+    assert is_public("2606:2800:220::1")
+
+
+@pytest.mark.parametrize(
+    "url", ["", "host:80", "file:///v1", "http://u:p@host/", "http://host/?key=1"]
+)
+def test_only_a_plain_base_url_is_taken(url):
+    with pytest.raises(EndpointRefused, match="plain base URL"):
+        parse_base_url(url)

@@ -1,0 +1,60 @@
+from contextlib import closing
+
+import pytest
+
+from rlhub.engine.build import LockedWheel, install, resolve
+from rlhub.engine.endpoints import Model
+from rlhub.engine.playing import play_tasks
+from rlhub.engine.session import Runnable
+from rlhub.packages.profile import read_profile
+from rlhub.packages.wheel import read_wheel
+from tests.support.model_server import add_up
+from tests.support.packages import EXACT_MATCH, V1, classic, make_wheel
+
+
+@pytest.fixture
+def play(tmp_path, sandbox, model_server):
+    def play(code, tasks):
+        wheel = read_wheel(make_wheel(tmp_path, code=code))
+        profile = read_profile(wheel)
+        lock = resolve(wheel, profile, sandbox)
+        runnable = Runnable(
+            install(LockedWheel.of_file(wheel.path), lock, sandbox), profile, sandbox
+        )
+        numbered = [(n, {"question": q, "answer": a}) for n, (q, a) in enumerate(tasks)]
+        model = Model(
+            model_server.base_url, key="", name="m", sampling={}, allowed=[model_server.address]
+        )
+        with closing(model):
+            played = sorted(play_tasks(runnable, numbered, model, 3), key=lambda pair: pair[0])
+        assert [number for number, _ in played] == list(range(len(tasks)))
+        return [episode for _, episode in played]
+
+    return play
+
+
+def test_only_the_task_that_crashes_the_sandbox_is_charged(play):
+    grade = f"if answer == 'crash': os._exit(9)\n{EXACT_MATCH}"
+    tasks = [("1+1", "2"), ("1+2", "crash"), ("1+3", "4"), ("1+4", "0"), ("1+5", 6)]
+    episodes = play(classic(grade=grade), tasks)
+    assert [episode.reward for episode in episodes] == [1, None, 1, 0, 1]
+    assert "exited with status 9" in episodes[1].failure.message
+    assert episodes[0].transcript == [
+        {
+            "kept": 0,
+            "messages": [{"role": "system", "content": "Add."}, {"role": "user", "content": "1+1"}],
+            "reply": {"role": "assistant", "content": "2"},
+        }
+    ]
+
+
+def test_a_failed_model_call_earns_nothing_from_a_generous_grader(play, model_server):
+    model_server.answer = lambda request: (400, {}, "") if "9" in str(request) else add_up(request)
+    episodes = play(classic(grade="return 0.5"), [("1+1", ""), ("9+9", "")])
+    assert [(one.reward, one.model_failed) for one in episodes] == [(0.5, False), (None, True)]
+
+
+def test_v1_plays_supplied_questions(play):
+    episodes = play(V1, [("20+3", 23), ("20+4", "0"), ("20+5", "raise")])
+    assert [episode.reward for episode in episodes] == [1, 0, None]
+    assert episodes[2].failure.in_grader

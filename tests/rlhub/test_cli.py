@@ -1,0 +1,52 @@
+import json
+import socket
+import tomllib
+
+import pytest
+
+from tests.support.packages import classic, make_folder
+from tests.support.running_hub import ROOT, one_line_failure, rlhub
+
+
+def test_a_hub_that_is_down_gets_one_line():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        assert "did not answer" in one_line_failure(rlhub("search", variables={"RLHUB_URL": url}))
+
+
+def test_a_server_that_is_no_hub_gets_one_line(model_server):
+    result = rlhub("search", variables={"RLHUB_URL": model_server.base_url})
+    assert "not as a hub does" in one_line_failure(result)
+
+
+@pytest.mark.parametrize("url", ["localhost:8000", "http://", "http://[::1"])
+def test_a_malformed_address_gets_one_line(url):
+    assert "not a hub's address" in one_line_failure(rlhub("search", variables={"RLHUB_URL": url}))
+
+
+def test_a_usage_error_gets_one_line():
+    assert "--taskset" in one_line_failure(rlhub("leaderboard", "acme/sums"))
+
+
+def test_check_names_a_file_left_out_of_the_wheel(tmp_path):
+    make_folder(tmp_path, code=classic(load="import rules"), files={"rules.py": ""})
+    result = rlhub("check", tmp_path, "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["verdict"], report["sandboxed"]) == (1, "fail", True)
+    assert report["checks"][-1]["summary"] == "rules.py is in the folder but not in the wheel."
+
+
+@pytest.mark.slow
+def test_check_says_when_it_runs_without_a_sandbox(tmp_path):
+    result = rlhub("check", make_folder(tmp_path), "--no-sandbox")
+    assert result.returncode == 0
+    assert "without a sandbox" in result.stderr
+
+
+def test_the_hub_distribution_has_every_dependency_of_the_sdk_it_ships():
+    hub, sdk = (
+        set(tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"])
+        for folder in (ROOT, ROOT / "sdk")
+    )
+    assert {line for line in sdk if "python_version < '3.11'" not in line} <= hub

@@ -1,0 +1,56 @@
+"""A scripted OpenAI-compatible server on a free loopback port."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def add_up(request):
+    """Answers a question like `2+3`."""
+    return str(sum(map(int, request["messages"][-1]["content"].split("+"))))
+
+
+class ModelServer(ThreadingHTTPServer):
+    """`answer(request)` gives the reply's text, or `(status, headers, body)`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = add_up
+        self.requests = []
+        self.connections = 0
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.base_url = f"http://{self.address}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def verify_request(self, request, client_address):
+        self.connections += 1
+        return True
+
+    def handle_error(self, request, client_address):
+        """Tests kill the hub in the middle of requests."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append({**request, "path": self.path, "headers": dict(self.headers)})
+        answer = self.server.answer(request)
+        if isinstance(answer, str):
+            message = {"role": "assistant", "content": answer}
+            answer = 200, {}, json.dumps({"choices": [{"message": message}]})
+        status, headers, body = answer
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass

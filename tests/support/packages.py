@@ -1,0 +1,126 @@
+"""Small environment packages, as folders, wheels and source archives."""
+
+import base64
+import hashlib
+import io
+import tarfile
+import textwrap
+import zipfile
+
+_CLASSIC = """
+import os, time
+import verifiers as vf
+from datasets import Dataset
+
+def correct(completion, answer, **_):
+{grade}
+
+def load_environment({parameters}):
+{load}
+    rows = [{{"question": f"{{n}}+1", "answer": str(n + 1)}} for n in range(5)]
+    return vf.SingleTurnEnv(
+        dataset=Dataset.from_list(rows), system_prompt="Add.", rubric=vf.Rubric(funcs=[correct])
+    )
+"""
+EXACT_MATCH = "return float(completion[-1]['content'] == answer)"
+
+V1 = """
+import verifiers.v1 as vf
+
+__all__ = ["Sums"]
+
+class SumData(vf.TaskData):
+    answer: str
+
+class Sum(vf.Task[SumData, vf.State, vf.TaskConfig]):
+    @vf.reward(weight=1.0)
+    async def correct(self, trace: vf.Trace) -> float:
+        if self.data.answer == "raise":
+            raise ValueError("cannot grade")
+        return float(trace.last_reply == self.data.answer)
+
+class Sums(vf.Taskset[Sum, vf.TasksetConfig]):
+    def load(self):
+        return [
+            Sum(SumData(idx=n, prompt=f"{n}+1", answer=str(n + 1)), self.config.task)
+            for n in range(5)
+        ]
+"""
+
+
+def classic(*, load="", grade=EXACT_MATCH, parameters=""):
+    """The code of an adding environment, with extra code in its loader or another grader."""
+    load, grade = (textwrap.indent(textwrap.dedent(code), "    ") for code in (load, grade))
+    return _CLASSIC.format(load=load, grade=grade, parameters=parameters)
+
+
+def make_wheel(
+    folder, name="sums", version="1.0", *, code=None, requires=("verifiers>=0.1.3",), **extra
+):
+    """`extra` takes `metadata` (more header lines), `readme`, `files` and `generator`."""
+    module = name.replace("-", "_")
+    headers = [f"Name: {name}", f"Version: {version}", *extra.get("metadata", [])]
+    headers += [f"Requires-Dist: {requirement}" for requirement in requires]
+    info = f"{module}-{version}.dist-info"
+    files = {
+        f"{module}.py": code or classic(),
+        f"{info}/METADATA": "\n".join(
+            ["Metadata-Version: 2.4", *headers, "", extra.get("readme", "")]
+        ),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: {extra.get('generator', 'tests')}\n"
+        "Root-Is-Purelib: true\nTag: py3-none-any\n",
+        **extra.get("files", {}),
+    }
+    record = "".join(_record_line(path, text.encode()) for path, text in files.items())
+    folder.mkdir(parents=True, exist_ok=True)
+    wheel = folder / f"{module}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path, text in {**files, f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}.items():
+            archive.writestr(path, text)
+    return wheel
+
+
+def _record_line(path, content):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f"{path},sha256={digest},{len(content)}\n"
+
+
+def make_archive(path, files):
+    with tarfile.open(path, "w:gz") as archive:
+        for name, text in files.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(text.encode())
+            archive.addfile(info, io.BytesIO(text.encode()))
+    return path
+
+
+def make_folder(folder, name="sums", version="1.0", *, code=None, files=None):
+    """A project as those for Prime's hub are: `tags`, an open bound, and no `readme` field."""
+    module = name.replace("-", "_")
+    pyproject = f"""
+        [project]
+        name = "{name}"
+        version = "{version}"
+        description = "Add two numbers"
+        tags = ["Arithmetic", "single-turn"]
+        license = "MIT"
+        requires-python = ">=3.11"
+        dependencies = ["verifiers>=0.1.11.dev0"]
+
+        [build-system]
+        requires = ["hatchling"]
+        build-backend = "hatchling.build"
+
+        [tool.hatch.build]
+        include = ["{module}.py"]
+    """
+    contents = {
+        "pyproject.toml": textwrap.dedent(pyproject),
+        "README.md": "# Sums\n\nPractice for an **abacus**.\n",
+        f"{module}.py": code or classic(),
+        **(files or {}),
+    }
+    for path, text in contents.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    return folder
