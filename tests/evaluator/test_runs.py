@@ -143,6 +143,7 @@ def test_a_wrong_key_gives_no_score(start, acme, model_server):
     assert acme.get(LEADERBOARD).json()["count"] == 0
 
 
+@pytest.mark.slow
 def test_a_run_restores_its_build_without_the_package_index(start, acme, tmp_path, monkeypatch):
     work_on(Job.objects.get().pk, HANDLERS)
     # A cache with the programs, and no wheel or virtualenv.

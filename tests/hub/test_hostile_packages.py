@@ -15,7 +15,7 @@ def test_each_hostile_package_is_stopped_and_the_worker_takes_the_next_job(
         ),
         "reader": (f"print(open('{hub.data}/admin-token').read())", "FileNotFoundError"),
         "writer": (
-            f"os.system('touch {outside}'); open(vf.__file__, 'a')",
+            f"os.system('touch {outside}'); open(__file__ + 'x', 'w')",
             "Read-only file system",
         ),
         "eater": ("held = [b'x' * (50 << 20) for _ in range(80)]", "more than 1024 MiB of memory"),

@@ -1,9 +1,11 @@
+import itertools
 import json
 import subprocess
 import threading
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from tests.support.model_server import add_up
 from tests.support.packages import make_wheel
@@ -44,44 +46,58 @@ def test_what_stops_up_from_starting_gets_one_line(hub, tmp_path):
     assert "newer release" in one_line_failure(up(elsewhere, "--port=0"))
 
 
-def test_everything_survives_ctrl_c_and_kill_9_even_a_run_under_way(tmp_path, model_server):
-    killed = threading.Event()
+def kill_9(processes):
+    """All at once, as a power cut would."""
+    for act in (psutil.Process.suspend, psutil.Process.kill):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                act(process)
 
-    def answer_five_then_hang(request):
-        if len(model_server.requests) > 5:
-            killed.wait()
-        return add_up(request)
 
-    model_server.answer = answer_five_then_hang
-    tasks = tmp_path / "tasks.jsonl"
-    tasks.write_text("\n".join(json.dumps({"question": f"{n}+0", "answer": n}) for n in range(12)))
+def test_the_next_up_has_everything_after_kill_9_and_ctrl_c_stops_it_all(tmp_path):
     data = tmp_path / ("a long name with spaces " * 4 + "and more")
-
-    with RunningHub(data, "--no-examples", f"--allow-endpoint={model_server.address}") as hub:
+    with RunningHub(data, "--no-examples") as hub:
         assert hub.json("search") == []
-        token, digest = hub.token, hub.json("push", make_wheel(tmp_path), "--wait")["digest"]
+        wheel = make_wheel(tmp_path, code="pass", requires=[])
+        token, digest = hub.token, hub.json("push", wheel)["digest"]
+        processes = hub.processes()
+        hub.process.kill()
+        hub.start()
+        wait_for(lambda: have_ended(processes))
+
+        pulled = hub.json("pull", "admin/sums", "--target", tmp_path / "pulled")
+        assert (hub.token, pulled["digest"], hub.verdict("admin/sums")) == (token, digest, "needs")
         processes = hub.processes()
         assert hub.stop() == 0
         wait_for(lambda: have_ended(processes))
 
-        hub.start()
-        hub.json("taskset", "push", "admin/sums", tasks, "--name=test", "--held-out")
-        processes = hub.processes()
-        hub.process.kill()
-        wait_for(lambda: have_ended(processes))
 
-        hub.start()
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["everything", "the run worker"])
+def test_a_run_survives_kill_9_with_each_episode_counted_once(tmp_path, model_server, victim):
+    killed = threading.Event()
+
+    def answer_five_then_hang(request):
+        if next(calls) >= 5:
+            killed.wait()
+        return add_up(request)
+
+    calls, model_server.answer = itertools.count(), answer_five_then_hang
+    tasks = tmp_path / "tasks.jsonl"
+    tasks.write_text("\n".join(json.dumps({"question": f"{n}+0", "answer": n}) for n in range(12)))
+    flags = ["--no-examples", f"--allow-endpoint={model_server.address}"]
+
+    with RunningHub(tmp_path / "data", *flags) as hub:
+        hub.json("push", make_wheel(tmp_path), "--wait")
+        hub.json("taskset", "push", "admin/sums", tasks, "--name=test", "--held-out")
         board = ["admin/sums", "--taskset=test", "--model=m", f"--base-url={model_server.base_url}"]
         run = hub.json("eval", *board)["id"]
         wait_for(lambda: hub.json("run", run)["progress"] == "Played 5 of 12.")
-        processes = hub.processes()
-        for act in (psutil.Process.suspend, psutil.Process.kill):
-            for process in processes:
-                with suppress(psutil.NoSuchProcess):
-                    act(process)
+        if victim == "everything":
+            kill_9(hub.processes())
+            hub.start()
+        else:
+            kill_9([one for one in hub.processes() if "--queues=run" in one.cmdline()])
         killed.set()
-
-        hub.start()
-        assert (hub.token, hub.json("info", "admin/sums")["digest"]) == (token, digest)
         finished = hub.json("run", run, "--wait")
         assert (finished["mean"], finished["n"], finished["errors"]) == (1, 12, 0)

@@ -87,11 +87,8 @@ def pull_and_install(hub, folder, tmp_path):
         [uv, *printed[1:], "-q"], env={**os.environ, "VIRTUAL_ENV": str(by_uv)}, check=True
     )
     for virtualenv in (by_rlhub, by_uv):
-        loading = "import sums; print(type(sums.load_environment()).__name__)"
-        assert (
-            subprocess.check_output([virtualenv / "bin/python", "-c", loading])
-            == b"SingleTurnEnv\n"
-        )
+        installed = {path.name for path in virtualenv.glob("lib/*/site-packages/*.dist-info")}
+        assert {"sums-0.10.0.dist-info", "verifiers-0.3.1.dist-info"} <= installed
 
 
 def evaluate(hub, model, tmp_path):

@@ -26,6 +26,7 @@ def provide(spec: str) -> Path:
                 f"{spec} could not be installed from conda-forge ({one_line(str(error), 200)}): "
                 "check the network, or set RLHUB_CONDA_CHANNEL to a mirror."
             ) from None
+        _compile_standard_library(prefix)
 
     return cached_folder(cache_area("programs", SHARED), re.sub("=+", "-", spec), fill)
 
@@ -41,6 +42,13 @@ async def _install(spec: str, prefix: Path) -> None:
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+
+
+def _compile_standard_library(prefix: Path) -> None:
+    """A sandbox cannot write bytecode, so without this it would compile at every start."""
+    for library in prefix.glob("lib/python3.??"):
+        options = ["-I", "-m", "compileall", "-qq", "-j4", "-x", "/(tests?|idlelib)/"]
+        subprocess.run([prefix / "bin" / "python", *options, library], capture_output=True)
 
 
 @dataclass(frozen=True)

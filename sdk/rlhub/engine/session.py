@@ -157,11 +157,12 @@ def _judge(outcome: Json | Failure, ticket: Ticket) -> Episode:
     if ticket.overrun:
         remedy = "Give the environment a turn limit, so that it ends whatever the model says."
         return Episode(transcript, failure=Failure(ticket.overrun, remedy=remedy))
-    if isinstance(outcome, Failure):
-        return Episode(transcript, failure=outcome)
-    if not transcript:
+    was_graded = not isinstance(outcome, Failure) or outcome.in_grader
+    if was_graded and not transcript:
         remedy = "Call the model through the client that the framework passes in."
         return Episode(transcript, failure=Failure("The model was never called.", remedy=remedy))
+    if isinstance(outcome, Failure):
+        return Episode(transcript, failure=outcome)
     if not _is_finite(outcome.get("reward")):
         message = f"The reward is {one_line(str(outcome.get('reward')), 30)}, not a finite number."
         return Episode(transcript, failure=Failure(message, remedy="Return a finite reward."))

@@ -21,7 +21,7 @@ def check(tmp_path, sandbox):
 
 def multi_turn(methods):
     """The adding environment, as a MultiTurnEnv with these methods."""
-    return classic().replace("vf.SingleTurnEnv", "Env") + (
+    return classic(grade="return 0.0").replace("vf.SingleTurnEnv", "Env") + (
         "class Env(vf.MultiTurnEnv):\n"
         "    async def env_response(self, messages, state, **_):\n"
         "        return [vf.UserMessage(content='Again.')]\n" + methods
