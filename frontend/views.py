@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 
-from evaluator.builds.services import current_build
+from evaluator.builds.services import current_build, current_checks
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
 from evaluator.runs.selectors import leaderboard, scored_boards
@@ -70,7 +70,7 @@ def environment(
         "releases": releases_of(release.environment),
         "readme": render_readme(release.readme),
         "commands": install_commands(release, origin_of(request)),
-        "checks": release.checks.all(),
+        "checks": current_checks(release),
         "build": current_build(release),
         "progress": progress_of(Kind.CHECK, release.pk),
     }

@@ -14,6 +14,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from rlhub.atomic import write_atomically
+from rlhub.engine.sandbox import is_visible_inside
 from rlhub.errors import RlhubError
 
 FORMAT = 1
@@ -77,6 +78,11 @@ class DataDirectory:
     @contextmanager
     def opened(self) -> Iterator[None]:
         """Create what a new hub lacks, and keep any other `up` out."""
+        if is_visible_inside(self.path):
+            raise RlhubError(
+                f"{self.path} is in a system folder, which sandboxes can read: "
+                "set HUB_DATA_DIR to a place like /var/lib/environments-hub."
+            )
         lock = FileLock(self.path / "up.lock", mode=0o600)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from evaluator.builds.models import Build, Check
-from evaluator.builds.services import current_build, recheck
+from evaluator.builds.services import current_build, current_checks, recheck
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
 from registry.api.requests import signed_in
@@ -19,7 +19,7 @@ def report_json(release: Release) -> dict[str, Any]:
         "verdict": release.verdict,
         "verdict_detail": release.verdict_detail,
         "progress": progress_of(Kind.CHECK, release.pk),
-        "checks": [_check_json(check) for check in release.checks.all()],
+        "checks": [_check_json(check) for check in current_checks(release)],
         "build": _build_json(build) if build else None,
     }
 
@@ -32,6 +32,7 @@ def _check_json(check: Check) -> dict[str, Any]:
         "remedy": check.remedy,
         "log": check.log,
         "needs": check.needs,
+        "figures": check.figures,
     }
 
 

@@ -4,7 +4,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from evaluator.builds.services import create_build, current_build, restore_lock, restore_wheel
+from evaluator.builds.services import (
+    create_build,
+    current_build,
+    current_checks,
+    restore_lock,
+    restore_wheel,
+)
 from evaluator.jobs.leases import Lease
 from registry.environments.models import Release
 from registry.environments.services import record_verdict
@@ -22,7 +28,7 @@ from rlhub.packages.wheel import read_wheel
 def check_release(lease: Lease, sandbox: Sandbox) -> None:
     release = Release.objects.get(pk=lease.job.subject)
     with lease.writing(progress="Building its virtualenv."):
-        release.checks.all().delete()
+        current_checks(release).delete()
     wheel = read_wheel(restore_wheel(release.wheel_filename, release.wheel).path)
     subject = Subject(wheel, read_profile(wheel), _source_members(release))
 
@@ -66,6 +72,7 @@ def _save(release: Release, check: Check) -> None:
         remedy=check.remedy,
         log=check.log,
         needs=check.needs,
+        figures=check.figures,
     )
 
 

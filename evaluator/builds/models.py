@@ -15,7 +15,7 @@ class Build(models.Model):
     adapter = models.CharField()
     bounds = models.JSONField()
     module = models.CharField()
-    arguments = models.JSONField()
+    arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
     key_variables = models.JSONField()
     created_at = models.DateTimeField(auto_now_add=True)
@@ -48,7 +48,7 @@ class Dependency(models.Model):
 
 
 class Check(models.Model):
-    """One answer from a release's latest checking, which may have ended before it had a build."""
+    """One answer about a build; or about a release, where no build could be made."""
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="checks")
     build = models.ForeignKey(Build, models.CASCADE, null=True, related_name="checks")
@@ -58,10 +58,11 @@ class Check(models.Model):
     remedy = models.TextField(default="")
     log = models.TextField(default="")
     needs = models.TextField(default="")
+    figures = models.JSONField(default=dict)
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(name="check_is_unique", fields=["release", "name"])]
+        constraints = [models.UniqueConstraint(name="check_is_unique", fields=["build", "name"])]
 
     def __str__(self) -> str:
         return f"{self.name}: {self.status}"

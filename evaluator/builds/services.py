@@ -1,11 +1,13 @@
 """Asking for checks, and moving builds between storage and a worker's cache."""
 
+import json
 import sysconfig
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
-from evaluator.builds.models import Build, Dependency
+from evaluator.builds.models import Build, Check, Dependency
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import enqueue
 from registry.environments.models import Release, Verdict
@@ -31,13 +33,17 @@ def recheck(*, actor: User, release: Release) -> None:
         raise Conflict(f"{release} has passed, so its build is kept: there is nothing to redo.")
     if release.verdict != Verdict.PENDING:
         release.builds.update(is_current=False)
-        release.checks.all().delete()
+        current_checks(release).delete()
         record_verdict(release, verdict=Verdict.PENDING)
         queue_check(release=release)
 
 
 def current_build(release: Release) -> Build | None:
     return release.builds.filter(is_current=True).first()
+
+
+def current_checks(release: Release) -> QuerySet[Check]:
+    return release.checks.filter(Q(build=None) | Q(build__is_current=True))
 
 
 def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
@@ -48,7 +54,7 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
         adapter=profile.adapter,
         bounds=profile.bounds,
         module=profile.module,
-        arguments=profile.arguments,
+        arguments=json.dumps(profile.arguments),
         reward_range=profile.reward_range,
         key_variables=profile.key_variables,
     )
@@ -57,12 +63,6 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
         for wheel in lock.dependencies
     )
     return build
-
-
-def profile_of(build: Build) -> Profile:
-    return Profile(
-        build.adapter, build.module, build.arguments, build.reward_range, build.key_variables
-    )
 
 
 def restore_lock(build: Build) -> Lock:

@@ -67,7 +67,7 @@ class SamplingInput(serializers.Serializer[None]):
 
 class RunInput(BoardInput):
     model = serializers.CharField(max_length=200)
-    base_url = serializers.CharField(max_length=600)
+    base_url = serializers.CharField()
     api_key = serializers.CharField(max_length=8000, allow_blank=True, default="")
     sampling = SamplingInput(default=dict)
     concurrency = serializers.IntegerField(min_value=1, max_value=MAX_CONCURRENCY, default=4)

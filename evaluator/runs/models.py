@@ -15,15 +15,16 @@ class Board(models.Model):
     build = models.ForeignKey(Build, models.PROTECT, related_name="boards")
     taskset = models.ForeignKey(Taskset, models.PROTECT, related_name="boards")
     entry_point = models.CharField()
-    arguments = models.JSONField()
+    arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
     error_score = models.FloatField()
+    settings_digest = models.CharField(help_text="Of the four fields above, for the constraint.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                name="board_is_unique", fields=["build", "taskset", "entry_point", "arguments"]
+                name="board_is_unique", fields=["build", "taskset", "settings_digest"]
             )
         ]
 

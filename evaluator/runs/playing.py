@@ -2,9 +2,8 @@
 
 import json
 from contextlib import closing
-from dataclasses import replace
 
-from evaluator.builds.services import profile_of, restore_lock, restore_wheel
+from evaluator.builds.services import restore_lock, restore_wheel
 from evaluator.endpoints.services import connect
 from evaluator.jobs.leases import Lease
 from evaluator.runs.models import Board, Run, RunState
@@ -15,9 +14,10 @@ from rlhub.engine.failures import Failure
 from rlhub.engine.playing import play_tasks
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Episode, Runnable
+from rlhub.packages.profile import Profile
 
 HOPELESS_AFTER = 20
-"""An endpoint that failed this many episodes, and served none, is not asked again."""
+"""A run that has had no reply from its model in this many episodes goes no further."""
 
 
 def play_run(lease: Lease, sandbox: Sandbox) -> None:
@@ -30,7 +30,7 @@ def play_run(lease: Lease, sandbox: Sandbox) -> None:
     except (Failure, EndpointRefused) as problem:
         reason = str(problem)
     else:
-        reason = _endpoint_problem(run)
+        reason = _nothing_measured(run)
     with lease.ending():
         if reason:
             fail_run(run, reason)
@@ -59,14 +59,17 @@ def _play_remaining(lease: Lease, run: Run, sandbox: Sandbox) -> None:
             # Headway forgives earlier setbacks, so a long run survives any number of restarts.
             with lease.writing(progress=f"Played {done:,} of {taskset.count:,}.", setbacks=0):
                 _save(run, number, episode)
-            if done == HOPELESS_AFTER and _endpoint_problem(run):
+            if done == HOPELESS_AFTER and _nothing_measured(run):
                 return
 
 
 def _restore(board: Board, sandbox: Sandbox) -> Runnable:
     build = board.build
     wheel = restore_wheel(build.release.wheel_filename, build.release.wheel)
-    profile = replace(profile_of(build), module=board.entry_point, arguments=board.arguments)
+    arguments = json.loads(board.arguments)
+    profile = Profile(
+        build.adapter, board.entry_point, arguments, key_variables=build.key_variables
+    )
     return Runnable(install(wheel, restore_lock(build), sandbox), profile, sandbox)
 
 
@@ -81,9 +84,10 @@ def _save(run: Run, number: int, episode: Episode) -> None:
     )
 
 
-def _endpoint_problem(run: Run) -> str:
-    """A wrong key or address measures nothing about the model, so it gives no score."""
-    if run.episodes.filter(model_failed=False).exists():
+def _nothing_measured(run: Run) -> str:
+    """A wrong key, or tasks of the wrong shape, say nothing about the model: that is no score."""
+    if run.episodes.exclude(transcript="[]").exists():
         return ""
-    error = run.episodes.values_list("error", flat=True).first()
-    return f"The model failed in every episode. {error} Check the address, model name and key."
+    is_the_endpoint = run.episodes.filter(model_failed=True).exists()
+    remedy = "Check the address, model name and key." if is_the_endpoint else "Check the tasks."
+    return f"No episode got a reply from the model. {remedy}"

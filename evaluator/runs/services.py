@@ -1,5 +1,7 @@
 """Starting and ending runs."""
 
+import json
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -16,6 +18,8 @@ from registry.environments.models import Release, Verdict
 from registry.environments.selectors import resolve
 from registry.errors import Conflict
 from registry.owners.models import User
+from rlhub.digests import digest_of_bytes
+from rlhub.engine.checks import LOWEST_REWARD
 from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.runner.protocol import Json
 
@@ -63,16 +67,24 @@ def _proven_build(release: Release) -> Build:
 
 
 def _open_board(build: Build, taskset: Taskset) -> Board:
-    # An error must never score better than the worst honest episode.
-    error_score = build.reward_range[0] if build.reward_range else 0.0
+    settings = {
+        "entry_point": build.module,
+        "arguments": build.arguments,
+        "reward_range": build.reward_range,
+        "error_score": _error_score(build),
+    }
+    digest = digest_of_bytes(json.dumps(settings, sort_keys=True).encode())
     board, _ = Board.objects.get_or_create(
-        build=build,
-        taskset=taskset,
-        entry_point=build.module,
-        arguments=build.arguments,
-        defaults={"reward_range": build.reward_range, "error_score": error_score},
+        build=build, taskset=taskset, settings_digest=digest, defaults=settings
     )
     return board
+
+
+def _error_score(build: Build) -> float:
+    """The worst reward that we know of, so that crashing does not pay."""
+    if build.reward_range:
+        return float(build.reward_range[0])
+    return min([0.0, *(check.figures.get(LOWEST_REWARD, 0.0) for check in build.checks.all())])
 
 
 def complete_run(run: Run) -> None:

@@ -14,12 +14,15 @@ import psycopg
 from hub.data_directory import DataDirectory
 from hub.embedded.supervisor import Service, Supervisor
 from rlhub.engine.programs import provide
+from rlhub.engine.sandbox.bubblewrap import SPARE_UIDS
 
 NAME = USER = "hub"
 PORT = 5432
 # PostgreSQL refuses root, and its account may be unable to walk the path to the data directory
 # (under /root, say). It is started inside the cluster and reaches it through this link instead.
 _CLUSTER = "/proc/self/cwd"
+# Under root: a uid that no account and no sandbox has, so nothing else can reach the socket.
+_SERVER_UID = SPARE_UIDS.start - 1
 _SETTINGS = {
     "listen_addresses": "",
     "port": PORT,
@@ -36,15 +39,17 @@ def start_postgresql(data: DataDirectory, supervisor: Supervisor) -> None:
     cluster = data.folder("postgresql") / str(major)
     if not cluster.exists():
         _initialise(cluster, programs, supervisor)
-    _hand_over(cluster)
+    _hand_over(cluster, _SERVER_UID)
     _disown_stale_lock(cluster)
     data.postgresql_sockets.mkdir()
-    _hand_over(data.postgresql_sockets)
+    _hand_over(data.postgresql_sockets, _SERVER_UID)
 
     settings = {**_SETTINGS, "unix_socket_directories": data.postgresql_sockets}
     options = [f"--{name}={value}" for name, value in settings.items()]
     supervisor.start(
-        _service("postgresql", [programs / "postgres", "-D", _CLUSTER, *options], cluster)
+        _service(
+            "postgresql", [programs / "postgres", "-D", _CLUSTER, *options], cluster, _SERVER_UID
+        )
     )
     supervisor.wait_until(lambda: _has_database(data), "postgresql")
 
@@ -53,31 +58,25 @@ def _initialise(cluster: Path, programs: Path, supervisor: Supervisor) -> None:
     unfinished = cluster.with_suffix(".unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir()
-    _hand_over(unfinished)
+    uid = pwd.getpwnam("nobody").pw_uid  # initdb alone insists on an account with a name
+    _hand_over(unfinished, uid)
     # The built-in locale sorts the same under every C library, so the cluster can move.
     locale = ["--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=builtin"]
     argv = [str(programs / "initdb"), "-D", _CLUSTER, f"--username={USER}", "--auth=trust", *locale]
-    supervisor.run(_service("initdb", argv, unfinished))
+    supervisor.run(_service("initdb", argv, unfinished, uid))
     unfinished.rename(cluster)
 
 
-def _service(name: str, argv: Sequence[str | Path], cluster: Path) -> Service:
+def _service(name: str, argv: Sequence[str | Path], cluster: Path, uid: int) -> Service:
     variables = {"PATH": os.environ.get("PATH", os.defpath), "TZ": "UTC"}
-    return Service(name, argv, signal.SIGINT, variables, cluster, _account())
+    return Service(name, argv, signal.SIGINT, variables, cluster, uid_under_root=uid)
 
 
-def _account() -> tuple[int, int] | None:
-    if os.geteuid() != 0:
-        return None
-    nobody = pwd.getpwnam("nobody")
-    return nobody.pw_uid, nobody.pw_gid
-
-
-def _hand_over(folder: Path) -> None:
+def _hand_over(folder: Path, uid: int) -> None:
     folder.chmod(0o700)
-    if (account := _account()) and folder.stat().st_uid != account[0]:
+    if os.geteuid() == 0 and folder.stat().st_uid != uid:
         for path in (*folder.rglob("*"), folder):
-            os.chown(path, *account, follow_symlinks=False)
+            os.chown(path, uid, uid, follow_symlinks=False)
 
 
 def _disown_stale_lock(cluster: Path) -> None:

@@ -29,8 +29,7 @@ class Service:
     stop_signal: signal.Signals
     variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     folder: Path | None = None
-    account: tuple[int, int] | None = None
-    """The uid and gid to run as."""
+    uid_under_root: int | None = None
     inherited: Sequence[int] = ()
 
 
@@ -54,9 +53,8 @@ class Supervisor:
 
     def start(self, service: Service) -> None:
         account = []
-        if service.account:
-            uid, gid = service.account
-            account = [f"--reuid={uid}", f"--regid={gid}", "--clear-groups"]
+        if (uid := service.uid_under_root) and os.geteuid() == 0:
+            account = [f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
         # The kernel stops each service if this process is killed.
         launcher = ["setpriv", *account, f"--pdeathsig={service.stop_signal.name[3:]}", "--"]
         with self.log_of(service.name).open("ab") as log:

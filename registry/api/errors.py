@@ -1,5 +1,6 @@
 """Every API error is `{"error": {"code": ..., "message": ...}}`."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from registry.errors import Refusal
 from rlhub.errors import RlhubError
 from rlhub.text import one_line
 
+logger = logging.getLogger(__name__)
+
 
 def error_body(code: str, message: str) -> dict[str, Any]:
     return {"error": {"code": code, "message": one_line(message, 1000)}}
@@ -22,7 +25,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         status = error.status if isinstance(error, Refusal) else 400
         return Response(error_body(error.code, str(error)), status=status)
     if isinstance(error, OperationalError):
-        message = "The hub cannot reach its database: try again shortly."
+        logger.error("The database failed: %s", type(error.__cause__).__name__)
+        message = "The hub's database failed: try again shortly."
         return Response(error_body("unavailable", message), status=503)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, exceptions.APIException):

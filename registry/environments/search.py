@@ -23,7 +23,9 @@ def search(viewer: Viewer, query: str = "", tags: Sequence[str] = ()) -> QuerySe
     query = one_line(query, MAX_QUERY_CHARACTERS)
     if not query:
         return found.order_by("-updated_at", "pk")
-    words = SearchQuery(query, search_type="websearch", config=SEARCH_LANGUAGE)
+    # Each hyphen before a word is a negation, and PostgreSQL has room for only a few in a row.
+    terms = re.sub(r"-[^\w\"]*-", " ", query)
+    words = SearchQuery(terms, search_type="websearch", config=SEARCH_LANGUAGE)
     # Names are not English: also match a part of one, an owner, or owner/name.
     owner, slash, name = query.lower().rpartition("/")
     by_name = Q(name__contains=re.sub(r"[-_. ]+", "-", name))

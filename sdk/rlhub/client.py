@@ -68,14 +68,16 @@ class Client:
     def recheck(self, release: Json) -> Json:
         return self._call("POST", _checks(release))
 
+    def url_of(self, file: Json) -> str:
+        """At this client's address for the hub, so the token goes nowhere else."""
+        return f"{self.url}/api/v1/{file['url'].partition('/api/v1/')[2]}"
+
     def download(self, file: Json, folder: Path) -> Path:
         """Save a release's wheel (pass the release) or its `source`, checking the digest."""
         destination = folder / Path(file["filename"]).name
-        # By path, so that the token goes to this hub whatever address it gives for itself.
-        path = file["url"].partition("/api/v1/")[2]
         with (
             self._reaching(),
-            self._http.stream("GET", path, follow_redirects=True) as response,
+            self._http.stream("GET", self.url_of(file), follow_redirects=True) as response,
         ):
             if response.status_code != 200:
                 response.read()
@@ -159,6 +161,8 @@ class Client:
         match body:
             case dict() if response.is_success:
                 return body
+            case {"error": {"code": Unavailable.code, "message": str(message)}}:
+                raise Unavailable(message)
             case {"error": {"code": str(code), "message": str(message)}}:
                 raise ApiError(message, status=response.status_code, code=code)
         raise Unavailable(

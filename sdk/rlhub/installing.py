@@ -53,7 +53,9 @@ def install(client: Client, release: Json, virtualenv: Path) -> str:
     """Install the wheel with its framework bound. Returns uv's account of what changed."""
     with tempfile.TemporaryDirectory(prefix="rlhub-") as temporary:
         wheel = client.download(release, Path(temporary))
-        requirement = f"{release['name']} @ {wheel.as_uri()}#sha256={hex_of(release['digest'])}"
+        # Where uv can fetch it too, the virtualenv records the hub's URL, which `freeze` can use.
+        url = client.url_of(release) if release["visibility"] == "public" else wheel.as_uri()
+        requirement = f"{release['name']} @ {url}#sha256={hex_of(release['digest'])}"
         command = [find_uv_bin(), "pip", "install", "--color=never", f"--python={virtualenv}"]
         done = subprocess.run(
             [*command, "--", requirement, *release["bounds"]],

@@ -1,9 +1,13 @@
+import json
+import random
 import shutil
 import socket
+from contextlib import closing
 
 import pytest
 
 from evaluator.endpoints.models import Endpoint
+from evaluator.endpoints.services import connect
 from evaluator.jobs.models import Job, Kind
 from evaluator.jobs.working import work_on
 from evaluator.runs.models import Board, Run
@@ -103,10 +107,32 @@ def test_a_key_is_stored_encrypted_and_erased_with_the_run(start):
     assert Endpoint.objects.get().encrypted_key == ""
 
 
-def test_an_error_scores_the_bottom_of_the_declared_range(start):
-    mark_as_passed(reward_range=[-1.0, 1.0])
+def test_a_key_stored_in_the_first_format_still_decrypts(settings, model_server):
+    settings.SECRET_KEY, settings.ALLOWED_ENDPOINTS = "fixed", [model_server.address]
+    stored = (
+        "gAAAAABrLmhX0r7f_NpuvqvoAorKljUQhAlNd3u1S6zvQbFr-N"
+        "B29Og4leZXxTTqdR8ZjVmZFEhFVsfjPt55kb3OqGUWn2ws2Q=="
+    )
+    endpoint = Endpoint(base_url=model_server.base_url, encrypted_key=stored)
+    with closing(connect(endpoint, model="m", sampling={})) as model:
+        model.complete({"messages": [{"role": "user", "content": "1+1"}]})
+    assert model_server.requests[0]["headers"]["Authorization"] == "Bearer sk-old"
+
+
+@pytest.mark.parametrize(
+    ("known", "score"),
+    [({"lowest": 0.5}, 0), ({"lowest": -7}, -7), ({"reward_range": [-1.0, 1.0]}, -1)],
+)
+def test_an_error_scores_the_worst_known_reward(start, known, score):
+    mark_as_passed(**known)
     start()
-    assert Board.objects.get().error_score == -1
+    assert Board.objects.get().error_score == score
+
+
+def test_a_board_keeps_long_arguments_in_their_order(start):
+    mark_as_passed(arguments={"zebra": random.Random(0).randbytes(9999).hex(), "a": 1})
+    assert start().status_code == start().status_code == 201
+    assert list(json.loads(Board.objects.get().arguments)) == ["zebra", "a"]
 
 
 def test_a_row_is_the_latest_run_and_others_see_it_rounded(start, acme, anonymous):
@@ -137,9 +163,14 @@ def play(start, acme):
 def test_a_wrong_key_gives_no_score(start, acme, model_server):
     work_on(Job.objects.get().pk, HANDLERS)
     model_server.answer = lambda _: (401, {}, "")
+    upload_tasks(acme, [*TASKS, {"question": "It fails before any call."}], held_out=True)
     run = play(start, acme)
     assert (run["state"], run["mean"]) == ("failed", None)
-    assert "401 Unauthorized" in run["failure"]
+    assert "model name and key" in run["failure"]
+    assert run["commonest_errors"][0] == {
+        "error": "The endpoint answered 401 Unauthorized.",
+        "count": 3,
+    }
     assert acme.get(LEADERBOARD).json()["count"] == 0
 
 

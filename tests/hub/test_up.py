@@ -42,6 +42,8 @@ def test_what_stops_up_from_starting_gets_one_line(hub, tmp_path):
     taken = f"--port={hub.url.rpartition(':')[2]}"
     assert "another --port" in one_line_failure(up(elsewhere, taken))
     assert "host:port" in one_line_failure(up(elsewhere, "--allow-endpoint=http://localhost"))
+    in_usr = {**elsewhere, "HUB_DATA_DIR": "/usr/bin/env/hub"}
+    assert "sandboxes can read" in one_line_failure(up(in_usr))
     (tmp_path / "format.json").write_text('{"format": 99, "postgresql": 18}')
     assert "newer release" in one_line_failure(up(elsewhere, "--port=0"))
 

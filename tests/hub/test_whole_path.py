@@ -93,8 +93,11 @@ def pull_and_install(hub, folder, tmp_path):
 
 def evaluate(hub, model, tmp_path):
     tasks = [{"question": f"{HELD_OUT}+{n}", "answer": str(HELD_OUT + n)} for n in range(20)]
-    (tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
-    hub.json("taskset", "push", "admin/sums", tmp_path / "tasks.jsonl", "--name=test", "--held-out")
+    file = tmp_path / "sums/tasks.jsonl"
+    file.write_text("\n".join(map(json.dumps, tasks)))
+    pushed = hub.rlhub("taskset", "push", "admin/sums", file, "--name=test", "--held-out")
+    assert "holds 20 held-out tasks" in pushed.stdout
+    assert "move it out" in pushed.stderr
 
     model.answer = lambda request: add_up(request) if request["model"] == "adder" else "1"
     command = ["eval", "admin/sums", "--taskset=test", f"--base-url={model.base_url}", "--wait"]

@@ -33,7 +33,9 @@ def test_tags_narrow_a_search(find):
     assert find(tag=["game", "eval"]) == find(q="chess", tag="game") == ["chess-puzzles"]
 
 
-@pytest.mark.parametrize("text", ["'; DROP TABLE x; --", "%", "\0", "a & !(", "\\"])
+@pytest.mark.parametrize(
+    "text", ["'; DROP TABLE x; --", "%", "\0", "a & !(", "\\", "-" * 50 + "x", "-! " * 50 + "x"]
+)
 def test_a_query_is_only_text(find, text):
     assert find(q=text) == find(tag=text) == []
 

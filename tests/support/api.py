@@ -7,6 +7,7 @@ from evaluator.builds.services import create_build
 from registry.environments.models import Release
 from registry.environments.services import record_verdict
 from rlhub.engine.build import Lock
+from rlhub.engine.checks import LOWEST_REWARD
 from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.packages.profile import CLASSIC, Profile
 
@@ -27,12 +28,13 @@ def upload_tasks(client, tasks, *, name="test", **fields):
     )
 
 
-def mark_as_passed(version="1.0", *, trial="pass", reward_range=None):
+def mark_as_passed(version="1.0", *, trial="pass", reward_range=None, lowest=0, arguments=None):
     """For tests of permissions and bookkeeping, which play no episode."""
     release = Release.objects.get(version=version)
-    profile = Profile(CLASSIC, "sums", reward_range=reward_range)
+    profile = Profile(CLASSIC, "sums", arguments or {}, reward_range)
     build = create_build(release, profile, Lock("3.12.0", []))
     release.checks.create(build=build, name=SUPPLIED_TASKS, status=trial, summary="Tried.")
+    release.checks.create(build=build, name="episodes", figures={LOWEST_REWARD: lowest})
     record_verdict(release, verdict="pass")
 
 

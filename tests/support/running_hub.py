@@ -49,7 +49,7 @@ class RunningHub:
     def __init__(self, data, *flags, variables=None, command=MANAGE, **options):
         self.data = data
         self.variables = {**os.environ, "HUB_DATA_DIR": str(data), **(variables or {})}
-        del self.variables["DJANGO_SETTINGS_MODULE"]
+        self.variables.pop("DJANGO_SETTINGS_MODULE", None)
         self._command, self._flags, self._options = command, flags, options
         self._log = data.with_name(f"{data.name}.log")
 

@@ -26,7 +26,10 @@ class Migration(migrations.Migration):
                 ("adapter", models.CharField()),
                 ("bounds", models.JSONField()),
                 ("module", models.CharField()),
-                ("arguments", models.JSONField()),
+                (
+                    "arguments",
+                    models.TextField(help_text="JSON, as text because jsonb reorders keys."),
+                ),
                 ("reward_range", models.JSONField(null=True)),
                 ("key_variables", models.JSONField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -55,6 +58,7 @@ class Migration(migrations.Migration):
                 ("remedy", models.TextField(default="")),
                 ("log", models.TextField(default="")),
                 ("needs", models.TextField(default="")),
+                ("figures", models.JSONField(default=dict)),
                 (
                     "build",
                     models.ForeignKey(
@@ -115,7 +119,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="check",
-            constraint=models.UniqueConstraint(fields=("release", "name"), name="check_is_unique"),
+            constraint=models.UniqueConstraint(fields=("build", "name"), name="check_is_unique"),
         ),
         migrations.AddConstraint(
             model_name="dependency",

@@ -25,9 +25,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("entry_point", models.CharField()),
-                ("arguments", models.JSONField()),
+                (
+                    "arguments",
+                    models.TextField(help_text="JSON, as text because jsonb reorders keys."),
+                ),
                 ("reward_range", models.JSONField(null=True)),
                 ("error_score", models.FloatField()),
+                (
+                    "settings_digest",
+                    models.CharField(help_text="Of the four fields above, for the constraint."),
+                ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "build",
@@ -138,7 +145,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="board",
             constraint=models.UniqueConstraint(
-                fields=("build", "taskset", "entry_point", "arguments"), name="board_is_unique"
+                fields=("build", "taskset", "settings_digest"), name="board_is_unique"
             ),
         ),
         migrations.AddConstraint(

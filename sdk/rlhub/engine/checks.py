@@ -17,6 +17,8 @@ from rlhub.packages.profile import FRAMEWORK, Profile
 from rlhub.packages.wheel import Wheel
 from rlhub.text import counted, one_line
 
+LOWEST_REWARD = "lowest_reward"
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -76,28 +78,56 @@ def _framework_version(lock: Lock) -> str:
 def _check_episodes(session: Session, listing: Listing, profile: Profile) -> Check:
     """Three scripted players: one shrugs, one tries a tool, one gives the reference answer."""
     rewards, grader_failures = [], []
+    blocked_in_loading = len(session.blocked_hosts)
     for seed in range(3):
         task = seed % len(listing.tasks)
         reply = (listing.references[task] if seed == 2 else "") or SHRUG
         episode = session.play(task, Script(reply, tries_a_tool=seed == 1), seed)
         if episode.reward is not None:
             rewards.append(episode.reward)
-        elif episode.failure and episode.failure.in_grader and not session.blocked_hosts:
+        elif episode.failure and episode.failure.in_grader:
             grader_failures.append(episode.failure)
         elif episode.failure:
             raise episode.failure
-    if not rewards:
+    # A grader that hides its failed call to a judge gives every reply the same reward.
+    blocked = session.blocked_hosts[blocked_in_loading:]
+    if not rewards or (blocked and grader_failures):
         raise grader_failures[0]
+    if blocked and len(set(rewards)) == 1:
+        raise Failure(f"Every reply got the reward {rewards[0]:.3g}.")
+
     summary = f"Played 3 scripted episodes. Rewards: {', '.join(f'{one:.3g}' for one in rewards)}."
-    if grader_failures:
-        return Check(
-            "episodes",
-            "warn",
-            f"{summary} The grader raised in {len(grader_failures)}: {grader_failures[0].message}",
-            "Make the reward function return a number for any reply: a run counts these as errors.",
-            grader_failures[0].log,
+    check = Check("episodes", "pass", summary, figures={LOWEST_REWARD: min(rewards)})
+    if warnings := list(_warnings(rewards, grader_failures, session.blocked_hosts, profile)):
+        return replace(
+            check,
+            status="warn",
+            summary=" ".join([summary, *(warning.message for warning in warnings)]),
+            remedy=" ".join(warning.remedy for warning in warnings),
+            log="\n".join(warning.log for warning in warnings).strip(),
         )
-    if (span := profile.reward_range) and not all(span[0] <= one <= span[1] for one in rewards):
-        remedy = "Correct reward_range in rlhub.toml, or the reward."
-        return Check("episodes", "warn", f"{summary} That is outside {span}.", remedy)
-    return Check("episodes", "pass", summary)
+    return check
+
+
+def _warnings(
+    rewards: list[float], grader_failures: list[Failure], hosts: list[str], profile: Profile
+) -> Iterator[Failure]:
+    if hosts:
+        yield Failure(
+            f"It tried to reach {', '.join(hosts[:5])}, and went on without.",
+            remedy="Make sure that its tasks and rewards are right with no network.",
+        )
+    span = profile.reward_range
+    if span and not all(span[0] <= one <= span[1] for one in rewards):
+        yield Failure(f"That is outside {span}.", remedy="Correct reward_range in rlhub.toml.")
+    if not span and min(rewards) < 0:
+        yield Failure(
+            "Its rewards can be negative, so an error may score better than a poor reply.",
+            remedy="State reward_range in an rlhub.toml: errors then score its low end.",
+        )
+    if grader_failures:
+        yield Failure(
+            f"The grader raised in {len(grader_failures)}: {grader_failures[0].message}",
+            remedy="Make the reward function return a number for any reply: runs count errors.",
+            log=grader_failures[0].log,
+        )

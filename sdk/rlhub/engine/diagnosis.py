@@ -21,7 +21,8 @@ _MISSING_FROM_FRAMEWORK = re.compile(
     rf"|module '{FRAMEWORK}[\w.]*' has no attribute '(\w+)'"
     rf"|No module named '{FRAMEWORK}(?:\.\w+)*\.(\w+)'"
 )
-_REMOTE_SANDBOX = re.compile(r"prime_sandboxes|CreateSandboxRequest|e2b/|daytona|modal/")
+_REMOTE_SANDBOX = re.compile(r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/")
+_PLAIN_BUG = re.compile(r"(Name|Syntax|Indentation|Import|ModuleNotFound)Error:")
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,19 @@ def _outside_service(failure: Failure, evidence: Evidence) -> bool:
     if _REMOTE_SANDBOX.search(failure.message + failure.log):
         failure.needs = "a remote sandbox"
         failure.remedy = "This hub cannot provide that. The release can still be installed."
-    elif evidence.blocked_hosts:
+    elif _is_for_want_of_a_host(failure, evidence.blocked_hosts):
         failure.needs = evidence.blocked_hosts[0]
         hosts = ", ".join(evidence.blocked_hosts[:5])
         failure.message = f"It tried to reach {hosts}, and then: {failure.message}"
         failure.remedy = "The sandbox has no network: put the data inside the package."
     return bool(failure.needs)
+
+
+def _is_for_want_of_a_host(failure: Failure, hosts: Sequence[str]) -> bool:
+    """No download mends a plain bug, unless the bug is in the code that handles its failure."""
+    if _PLAIN_BUG.match(failure.message):
+        return bool(hosts) and "During handling of the above exception" in failure.log
+    return bool(hosts)
 
 
 def _general_remedy(failure: Failure, wheel: Wheel) -> str:

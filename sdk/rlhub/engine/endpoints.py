@@ -13,6 +13,7 @@ from rlhub.engine.policies import ModelError
 from rlhub.errors import RlhubError
 from rlhub.runner.protocol import Json
 
+MAX_URL_LENGTH = 2000
 REPLY_SECONDS = 600
 MAX_REPLY_BYTES = 8 << 20
 RETRY_PAUSES = (0.5, 2.0)
@@ -39,6 +40,7 @@ def parse_base_url(base_url: str) -> httpx.URL:
     try:
         url = httpx.URL(base_url.strip().rstrip("/").removesuffix("/chat/completions"))
         is_plain = bool(url.host) and not (url.userinfo or url.query or url.fragment)
+        is_plain = is_plain and len(str(url)) <= MAX_URL_LENGTH
         if is_plain and url.scheme in ("http", "https") and 0 < _port(url) < 65536:
             return url
     except (httpx.InvalidURL, UnicodeError):

@@ -1,7 +1,7 @@
 """What checking a release found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rlhub.engine.failures import Failure
@@ -17,6 +17,7 @@ class Check:
     remedy: str = ""
     log: str = ""
     needs: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of_failure(cls, id: str, failure: Failure, log: str) -> "Check":

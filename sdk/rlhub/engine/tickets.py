@@ -53,14 +53,21 @@ class Ticket:
                 raise
             finally:
                 self._resumed = time.monotonic()
-            self._record(request["messages"], response["choices"][0]["message"])
+            self._record(request["messages"], response)
             return response
 
-    def _record(self, messages: list[Json], reply: Json) -> None:
+    def _record(self, messages: list[Json], response: Json) -> None:
         kept = len(self._last_messages)
         if messages[:kept] != self._last_messages:
             kept = 0
-        entry = {"kept": kept, "messages": messages[kept:], "reply": reply}
+        choice = response["choices"][0]
+        entry = {
+            "kept": kept,
+            "messages": messages[kept:],
+            "reply": choice["message"],
+            "finish_reason": choice.get("finish_reason"),
+            "usage": response.get("usage"),
+        }
         self._bytes += len(json.dumps(entry))
         self._last_messages = messages
         self.transcript.append(entry)

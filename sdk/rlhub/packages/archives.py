@@ -1,12 +1,19 @@
 """The rules that a wheel and a source archive share."""
 
-from pathlib import PurePosixPath
+import gzip
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 
 from rlhub.errors import InvalidPackage
 
 MAX_MEMBERS = 50_000
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_TEXT_BYTES = 1 << 20
+MAX_PATH_LENGTH = 1000
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, IndexError)
 
 
 class MemberGuard:
@@ -19,6 +26,8 @@ class MemberGuard:
 
     def admit(self, name: str, size: int, *, is_regular: bool) -> str:
         """The member's normalised path."""
+        if len(name) > MAX_PATH_LENGTH:
+            raise self._refusal(f"holds a path of over {MAX_PATH_LENGTH:,} characters")
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts or "\\" in name or not name.isprintable():
             raise self._refusal(f"holds the unsafe path {name!r}")
@@ -40,3 +49,25 @@ class MemberGuard:
 
     def _refusal(self, cause: str) -> InvalidPackage:
         return InvalidPackage(f"{self.filename} {cause}: correct that and build it again.")
+
+
+class _BoundedGzip(gzip.GzipFile):
+    """tarfile reads an extended header whole, whatever size it declares, before any guard."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if (size or 0) > 2 * MAX_TEXT_BYTES or self.tell() > 2 * MAX_UNPACKED_BYTES:
+            raise tarfile.ReadError("its headers are too large")
+        return super().read(size)
+
+
+@contextmanager
+def open_tar(path: Path, filename: str) -> Iterator[tarfile.TarFile]:
+    """A stranger's .tar.gz. Damage that shows while it is being read is reported too."""
+    try:
+        with _BoundedGzip(path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
+            yield archive
+    except (*_DAMAGE, RecursionError) as error:
+        raise InvalidPackage(
+            f"{filename} is not a .tar.gz source archive ({error}): "
+            "push the project folder, or build one with `uv build --sdist`."
+        ) from None

@@ -4,24 +4,17 @@ import gzip
 import os
 import shutil
 import tarfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pathspec import GitIgnoreSpec
-
 from rlhub.digests import digest_of_bytes, digest_of_listing, digest_of_stream
-from rlhub.errors import InvalidPackage
-from rlhub.packages.archives import MemberGuard
+from rlhub.packages.archives import MemberGuard, open_tar
+from rlhub.packages.selection import project_files
 from rlhub.text import printable
 from rlhub.toml import parse_toml
 
-_NEVER_SENT = GitIgnoreSpec.from_lines(
-    [".*", "__pycache__/", "*.pyc", "*.egg-info/", "/build/", "/dist/", "/outputs/"]
-)
 _DESCRIPTIVE_FILES = ("pyproject.toml", "readme.md")
 
 
@@ -36,12 +29,13 @@ class Source:
 
 def pack_source(folder: Path, destination: Path) -> None:
     """Archive a project, reproducibly, without hidden, generated or git-ignored files."""
+    folder = folder.resolve()
     with (
         destination.open("wb") as raw,
         gzip.GzipFile(filename="", fileobj=raw, mode="wb", mtime=0) as compressed,
         tarfile.open(fileobj=compressed, mode="w") as archive,
     ):
-        for path in _project_files(folder, [(folder, _NEVER_SENT)]):
+        for path in project_files(folder):
             info = tarfile.TarInfo(path.relative_to(folder).as_posix())
             info.size = path.stat().st_size
             info.mode = 0o755 if os.access(path, os.X_OK) else 0o644
@@ -49,29 +43,11 @@ def pack_source(folder: Path, destination: Path) -> None:
                 archive.addfile(info, stream)
 
 
-def _project_files(folder: Path, rules: list[tuple[Path, GitIgnoreSpec]]) -> Iterator[Path]:
-    gitignore = folder / ".gitignore"
-    if gitignore.is_file():
-        lines = gitignore.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        rules = [*rules, (folder, GitIgnoreSpec.from_lines(lines))]
-    for path in sorted(folder.iterdir()):
-        slash = "/" if path.is_dir() else ""
-        ignored = any(
-            spec.match_file(path.relative_to(base).as_posix() + slash) for base, spec in rules
-        )
-        if ignored or path.is_symlink() or (path / "pyvenv.cfg").exists():
-            continue
-        if path.is_dir():
-            yield from _project_files(path, rules)
-        elif path.is_file():
-            yield path
-
-
 def read_source(path: Path, filename: str) -> Source:
     guard = MemberGuard(filename)
     digests: dict[str, str] = {}
     texts: dict[str, bytes] = {}
-    with _opened(path, filename) as archive:
+    with open_tar(path, filename) as archive:
         for name, info, stream in _files(archive, guard):
             # The root is the archive's top, or else the folder of its first file.
             maybe_root = _enclosing_folder([next(iter(digests), name), name])
@@ -96,7 +72,7 @@ def read_source(path: Path, filename: str) -> Source:
 
 
 def unpack_source(path: Path, target: Path) -> None:
-    with _opened(path, path.name) as archive:
+    with open_tar(path, path.name) as archive:
         files = list(_files(archive, MemberGuard(path.name)))
         root = _enclosing_folder([name for name, _, _ in files])
         for name, info, stream in files:
@@ -106,18 +82,6 @@ def unpack_source(path: Path, target: Path) -> None:
                 shutil.copyfileobj(stream, output)
             if info.mode & 0o100:
                 destination.chmod(destination.stat().st_mode | 0o100)
-
-
-@contextmanager
-def _opened(path: Path, filename: str) -> Iterator[tarfile.TarFile]:
-    try:
-        with tarfile.open(path, "r:gz") as archive:
-            yield archive
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InvalidPackage(
-            f"{filename} is not a .tar.gz source archive ({error}): "
-            "push the project folder, or build one with `uv build --sdist`."
-        ) from None
 
 
 def _files(

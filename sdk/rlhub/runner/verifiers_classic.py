@@ -19,6 +19,8 @@ _grader_errors: contextvars.ContextVar[list[EpisodeFailed]] = contextvars.Contex
 
 
 class ClassicAdapter:
+    _system_prompt: Any = None
+
     def __init__(self, module: str, arguments: Json) -> None:
         load = importlib.import_module(module).load_environment
         missing = [
@@ -41,7 +43,9 @@ class ClassicAdapter:
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         dataset = self.env.get_eval_dataset()
-        return [dataset[index] for index in range(min(limit, len(dataset)))], len(dataset)
+        tasks = [dataset[index] for index in range(min(limit, len(dataset)))]
+        self._system_prompt = self.env.system_prompt or _shared_system_prompt(tasks)
+        return tasks, len(dataset)
 
     def to_json(self, task: Json) -> Json:
         # The prompt is the framework's rendering of the question, where there is one.
@@ -55,6 +59,8 @@ class ClassicAdapter:
         task = match_answer_type(supplied, example.get("answer"))
         if task.get("prompt", task.get("question")) is None:
             raise ValueError("the task has neither a question nor a prompt")
+        if example.get("answer") and "answer" not in task:
+            raise ValueError('the task has no "answer", which the environment\'s own tasks have')
         defaults = {"example_id": 0, "answer": "", "info": {}}
         if isinstance(example.get("task"), str):
             defaults["task"] = example["task"]
@@ -65,8 +71,7 @@ class ClassicAdapter:
         }
 
     def _prompt(self, given: Any) -> list[Any]:
-        system = [{"role": "system", "content": self.env.system_prompt}]
-        system = system if self.env.system_prompt else []
+        system = [{"role": "system", "content": self._system_prompt}] if self._system_prompt else []
         if isinstance(given, list):
             return given if given and given[0].get("role") == "system" else [*system, *given]
         return [*system, *(self.env.few_shot or []), {"role": "user", "content": str(given)}]
@@ -108,6 +113,15 @@ class ClassicAdapter:
             "error": columns["state"][0].get("error"),
             "metrics": {name: values[0] for name, values in columns["metrics"].items()},
         }
+
+
+def _shared_system_prompt(tasks: list[Json]) -> Any:
+    """Many packages write their instructions into every row, not into `system_prompt`."""
+    openings = [task["prompt"][0] for task in tasks if task.get("prompt")]
+    match openings:
+        case [{"role": "system", "content": content} as first, *others]:
+            return content if all(other == first for other in others) else None
+    return None
 
 
 def _ignore(*_: object) -> None:

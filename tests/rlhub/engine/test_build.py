@@ -4,6 +4,7 @@ import pytest
 
 from rlhub.engine.build import LockedWheel, cache_wheel, resolve
 from rlhub.engine.build.requirements import applicable
+from rlhub.engine.failures import Failure
 from rlhub.engine.programs import provide_python
 from rlhub.errors import Unavailable
 from rlhub.packages.profile import Profile
@@ -15,6 +16,17 @@ def test_a_dependency_with_only_source_is_built(tmp_path, sandbox):
     wheel = read_wheel(make_wheel(tmp_path, requires=["wget>=3.1,<3.2"]))
     lock = resolve(wheel, Profile("", "sums"), sandbox)
     assert [one.filename for one in lock.dependencies] == ["wget-3.1-py3-none-any.whl"]
+
+
+def test_the_python_fits_the_wheels_tags(tmp_path, sandbox):
+    def python_for(tags):
+        wheel = read_wheel(make_wheel(tmp_path, requires=[]), f"sums-1.0-{tags}.whl")
+        return resolve(wheel, Profile("", "sums"), sandbox).python
+
+    assert python_for("cp311-none-any").startswith("3.11.")
+    with pytest.raises(Failure) as failure:
+        python_for("cp312-cp312-win_amd64")
+    assert failure.value.needs == "a machine for cp312-cp312-win_amd64"
 
 
 def test_an_index_that_is_down_is_not_the_packages_fault(tmp_path, sandbox, monkeypatch):

@@ -53,6 +53,7 @@ def test_older_classic_versions_pass(check, version):
     ("options", "step", "words"),
     [
         ({"requires": ["verifiers>=9"]}, "build", "do not resolve"),
+        ({"requires": ["six===abc"]}, "build", "do not resolve"),
         ({"code": classic(load="raise ValueError('no luck')")}, "load", "ValueError: no luck"),
         ({"code": classic(load="os._exit(0)")}, "load", "exited with status 0"),
         ({"code": classic(load="vf.Imagined")}, "load", "Imagined, which verifiers 0.3.1 lacks"),
@@ -95,27 +96,42 @@ def test_what_cannot_run_here_says_what_it_needs(check, options, need):
     assert check(**options)[0] == Verdict("needs", need)
 
 
-def test_a_download_hidden_behind_another_error_needs_its_host(check):
-    load = """
+def download(on_failure):
+    """The sandbox has no network, so only its own gateway hears of this."""
+    return f"""
         import urllib.request
         try:
             urllib.request.urlopen("https://data.example/words.txt")
         except OSError:
-            raise NameError("url") from None
+            {on_failure}
     """
-    assert check(code=classic(load=load))[0] == Verdict("needs", "data.example")
 
 
-def test_arguments_and_placeholder_keys_reach_the_environment(check):
-    code = classic(parameters="size", load="assert size == 3 and os.environ['JUDGE_API_KEY']")
-    verdict, _ = check(code=code, files={"rlhub.toml": "[arguments]\nsize = 3"})
-    assert verdict == Verdict("pass")
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (classic(load=download("print(url)")), Verdict("needs", "data.example")),
+        (classic(grade=download("return 0.0")), Verdict("needs", "data.example")),
+        (classic(load=download("pass") + "    misspelt"), Verdict("fail", "load")),
+    ],
+    ids=["behind another error", "swallowed by the grader", "before a plain bug"],
+)
+def test_a_blocked_download_is_blamed_only_for_what_it_caused(check, code, verdict):
+    assert check(code=code)[0] == verdict
 
 
-def test_a_grader_that_raises_on_some_replies_passes_with_a_warning(check):
-    verdict, checks = check(code=classic(grade="return float(completion[-1]['content'])"))
-    assert (verdict, checks["episodes"].status) == (Verdict("pass"), "warn")
-    assert "ValueError" in checks["episodes"].log
+def test_what_may_spoil_a_score_passes_with_warnings(check):
+    code = classic(
+        parameters="size",
+        load=download("assert size == 3 and os.environ['JUDGE_API_KEY']"),
+        grade="return -float(completion[-1]['content'])",
+    )
+    verdict, checks = check(code=code, files={"rlhub.toml": "[arguments]\nsize = 3"})
+    episodes = checks["episodes"]
+    assert (verdict, episodes.status) == (Verdict("pass"), "warn")
+    for words in ("data.example", "can be negative", "The grader raised in 2"):
+        assert words in episodes.summary
+    assert episodes.figures == {"lowest_reward": -3}
 
 
 def test_an_environment_that_ignores_its_tasks_fails_the_trial(check):

@@ -21,7 +21,9 @@ def play(tmp_path, sandbox, model_server):
         runnable = Runnable(
             install(LockedWheel.of_file(wheel.path), lock, sandbox), profile, sandbox
         )
-        numbered = [(n, {"question": q, "answer": a}) for n, (q, a) in enumerate(tasks)]
+        numbered = list(
+            enumerate(dict(zip(("question", "answer"), task, strict=False)) for task in tasks)
+        )
         model = Model(
             model_server.base_url, key="", name="m", sampling={}, allowed=[model_server.address]
         )
@@ -44,14 +46,27 @@ def test_only_the_task_that_crashes_the_sandbox_is_charged(play):
             "kept": 0,
             "messages": [{"role": "system", "content": "Add."}, {"role": "user", "content": "1+1"}],
             "reply": {"role": "assistant", "content": "2"},
+            "finish_reason": None,
+            "usage": None,
         }
     ]
 
 
-def test_a_failed_model_call_earns_nothing_from_a_generous_grader(play, model_server):
+def test_a_generous_grader_pays_for_no_failed_call_and_no_task_without_an_answer(
+    play, model_server
+):
     model_server.answer = lambda request: (400, {}, "") if "9" in str(request) else add_up(request)
-    episodes = play(classic(grade="return 0.5"), [("1+1", ""), ("9+9", "")])
-    assert [(one.reward, one.model_failed) for one in episodes] == [(0.5, False), (None, True)]
+    episodes = play(classic(grade="return 0.5"), [("1+1", ""), ("9+9", ""), ("2+2",)])
+    outcomes = [(one.reward, one.model_failed) for one in episodes]
+    assert outcomes == [(0.5, False), (None, True), (None, False)]
+    assert 'no "answer"' in episodes[2].failure.message
+
+
+def test_instructions_written_into_every_row_reach_supplied_tasks(play):
+    messages = '[{"role": "system", "content": "Sum."}, {"role": "user", "content": f"{n}+1"}]'
+    code = classic().replace('"question": f"{n}+1"', f'"prompt": {messages}')
+    [episode] = play(code.replace('system_prompt="Add.", ', ""), [("4+4", "8")])
+    assert [one["content"] for one in episode.transcript[0]["messages"]] == ["Sum.", "4+4"]
 
 
 def test_v1_plays_supplied_questions(play):

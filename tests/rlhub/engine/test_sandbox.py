@@ -61,6 +61,8 @@ def test_it_sees_only_what_it_is_given_and_cannot_change_that(run, tmp_path):
     [
         ("import os; os.unshare(os.CLONE_NEWUSER)", "PermissionError"),
         ("import ctypes; assert ctypes.CDLL(None).memfd_create(b'x', 0) > 0", "AssertionError"),
+        ("import mmap; mmap.mmap(-1, 4096)", "PermissionError"),
+        ("import mmap, os; mmap.mmap(os.open('/dev/zero', os.O_RDWR), 4096)", "No such device"),
         ("import socket; socket.socket(40)", "Address family not supported"),
         ("for n in range(99): open(f'/tmp/{n}', 'wb').write(bytes(1 << 20))", "No space left"),
         ("while True: print('x' * 9999)", "printed more than 1 MiB"),

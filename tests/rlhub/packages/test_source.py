@@ -1,9 +1,11 @@
+import gzip
 import tarfile
 
 import pytest
 
 from rlhub.errors import InvalidPackage
 from rlhub.packages.project import make_package
+from rlhub.packages.selection import project_files
 from rlhub.packages.source import pack_source, read_source, unpack_source
 from tests.support.packages import make_archive, make_folder
 
@@ -24,6 +26,28 @@ def test_secrets_outputs_and_ignored_files_are_not_packed(tmp_path):
     source = read_source(tmp_path / "source.tar.gz", "source.tar.gz")
     assert source.members == ["README.md", "data/ok.txt", "pyproject.toml", "sums.py"]
     assert source.tags == ["Arithmetic", "single-turn"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "sent"),
+    [("*.jsonl\nbuild\\\n", ["kept.jsonl"]), ("*\n", ["kept.jsonl", "test.jsonl"])],
+    ids=["some files", "the whole project"],
+)
+def test_the_enclosing_repositorys_gitignore_counts(tmp_path, ignored, sent):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".gitignore").write_text(ignored)
+    files = {"test.jsonl": "", "kept.jsonl": "", ".gitignore": "!kept.jsonl"}
+    folder = make_folder(tmp_path / "environments/sums", files=files)
+    assert [path.name for path in project_files(folder) if path.suffix == ".jsonl"] == sent
+
+
+@pytest.mark.parametrize(("size", "repeats"), [(1 << 32, 1), (0, 2000)])
+def test_outsize_archive_headers_are_refused(tmp_path, size, repeats):
+    header = tarfile.TarInfo("long name")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, size
+    (tmp_path / "a").write_bytes(gzip.compress(header.tobuf(tarfile.GNU_FORMAT) * repeats))
+    with pytest.raises(InvalidPackage, match="source archive"):
+        read_source(tmp_path / "a", "a")
 
 
 def test_a_standard_sdist_loses_its_enclosing_folder(tmp_path):

@@ -3,6 +3,7 @@
 uv runs here with building switched off, so no package's code runs.
 """
 
+import functools
 import os
 import re
 import subprocess
@@ -18,7 +19,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
 from packaging.requirements import Requirement
-from packaging.tags import compatible_tags, cpython_tags
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from uv import find_uv_bin
 
@@ -31,7 +32,9 @@ from rlhub.text import one_line
 from rlhub.toml import parse_toml
 
 RESOLVE_SECONDS = 600
-_NETWORK_TROUBLE = re.compile(r"Failed to (fetch|download)|Request failed|error sending request")
+_NETWORK_TROUBLE = re.compile(
+    r"Failed to fetch|Request failed|error sending request|network timeout"
+)
 
 
 def index_url() -> str:
@@ -89,8 +92,8 @@ def choose_wheels(
     if answer.returncode != 0:
         if _NETWORK_TROUBLE.search(log):
             raise _index_is_down()
-        if "No solution found" not in log:
-            raise Unavailable(f"The resolver failed: {one_line(log)}")
+        if "(os error " in log:
+            raise Unavailable(f"The resolver failed on this machine: {one_line(log)}")
         raise Unresolvable(f"Its dependencies do not resolve: {_explanation(log)}", log=log)
     packages = parse_toml(answer.stdout, "uv's lock").get("packages", [])
     return [_best_wheel(package, python) for package in packages if package["name"] not in local]
@@ -98,6 +101,13 @@ def choose_wheels(
 
 def _explanation(log: str) -> str:
     return one_line(log.partition("cause:")[2].partition("hint:")[0] or log)
+
+
+@functools.cache
+def supported_tags(series: str) -> list[Tag]:
+    """The wheel tags that fit this machine and a Python series, most specific first."""
+    minor = int(series.partition(".")[2])
+    return [*cpython_tags((3, minor), [f"cp3{minor}"]), *compatible_tags((3, minor), f"cp3{minor}")]
 
 
 def _best_wheel(package: dict[str, Any], python: Python) -> IndexFile:
@@ -109,8 +119,7 @@ def _best_wheel(package: dict[str, Any], python: Python) -> IndexFile:
     ]
     if not files:
         raise Unavailable(f"The package index gives no wheel with a SHA-256 for {package['name']}.")
-    minor = int(python.series.partition(".")[2])
-    tags = [*cpython_tags((3, minor), [f"cp3{minor}"]), *compatible_tags((3, minor), f"cp3{minor}")]
+    tags = supported_tags(python.series)
 
     def rank(file: IndexFile) -> int:
         offered = parse_wheel_filename(file.filename)[3]

@@ -34,7 +34,7 @@ def applicable(lines: Iterable[str], python: Python) -> list[str]:
             )
         extras = ",".join(sorted(map(canonicalize_name, requirement.extras)))
         name = canonicalize_name(requirement.name) + (f"[{extras}]" if extras else "")
-        vetted.append(f"{name}{requirement.specifier}".replace("===", "=="))
+        vetted.append(f"{name}{requirement.specifier}")
     return vetted
 
 

@@ -7,8 +7,15 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import parse_wheel_filename
 
-from rlhub.engine.build.index import Unresolvable, choose_wheels, fetch_all, newest_sdist
+from rlhub.engine.build.index import (
+    Unresolvable,
+    choose_wheels,
+    fetch_all,
+    newest_sdist,
+    supported_tags,
+)
 from rlhub.engine.build.requirements import applicable
 from rlhub.engine.build.sdists import build_wheel
 from rlhub.engine.build.wheels import LockedWheel
@@ -31,7 +38,7 @@ class Lock:
 
 
 def resolve(wheel: Wheel, profile: Profile, sandbox: Sandbox) -> Lock:
-    python = _choose_python(wheel.requires_python)
+    python = _choose_python(wheel)
     requirements = [*applicable(wheel.dependencies, python), *profile.bounds]
     try:
         return Lock(python.version, _prefer_newest(requirements, python, sandbox))
@@ -43,18 +50,26 @@ def resolve(wheel: Wheel, profile: Profile, sandbox: Sandbox) -> Lock:
         raise
 
 
-def _choose_python(requires_python: str) -> Python:
-    allowed = SpecifierSet(requires_python)
-    for series in PYTHONS:
+def _choose_python(wheel: Wheel) -> Python:
+    tags = parse_wheel_filename(wheel.filename)[3]
+    fitting = [series for series in PYTHONS if not tags.isdisjoint(supported_tags(series))]
+    if not fitting:
+        raise Failure(
+            "The wheel is built for another platform or Python than this machine has.",
+            needs=f"a machine for {min(map(str, tags))}",
+            remedy="Publish a pure-Python wheel, or one for this hub's platform.",
+        )
+    allowed = SpecifierSet(wheel.requires_python)
+    for series in fitting:
         if f"{series}.99" in allowed:
             return provide_python(series)
-    for series in PYTHONS:
+    for series in fitting:
         for version in (f"{series}.{patch}" for patch in range(30, -1, -1)):
             if version in allowed:
                 return provide_python(version)
     raise Failure(
         f"The hub runs Python {min(PYTHONS)} to {max(PYTHONS)}.",
-        needs=f"Python {requires_python}",
+        needs=f"Python {wheel.requires_python}",
         remedy="Widen requires-python in pyproject.toml.",
     )
 

@@ -1,7 +1,6 @@
 """Wheels for dependencies that publish only source, built inside a sandbox."""
 
 import shutil
-import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -19,7 +18,7 @@ from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.errors import InvalidPackage
-from rlhub.packages.archives import MAX_TEXT_BYTES
+from rlhub.packages.archives import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, open_tar
 from rlhub.packages.wheel import read_wheel
 from rlhub.toml import parse_toml
 
@@ -29,7 +28,7 @@ _DEFAULT_BUILD_REQUIREMENTS = ["setuptools", "wheel"]
 _SCRIPT = """
     uv=$1 result=$2; shift 2
     "$uv" build --wheel --offline --no-index --no-config --out-dir wheel "$@" &&
-    cd wheel && tar -cf "$result" *.whl
+    cd wheel && tar -czf "$result" *.whl
 """
 
 
@@ -61,7 +60,7 @@ def build_wheel(sdist: IndexFile, python: Python, sandbox: Sandbox) -> LockedWhe
     key = hex_of(digest_of_listing([sdist.digest, python.version, type(sandbox).__name__]))
     try:
         folder = cached_folder(cache_area("sdists"), key, fill)
-    except (InvalidPackage, InvalidRequirement, tarfile.TarError, zipfile.BadZipFile) as error:
+    except (InvalidPackage, InvalidRequirement, zipfile.BadZipFile) as error:
         raise Failure(f"{sdist.filename} does not build into a usable wheel: {error}") from None
     return LockedWheel.of_file(next(folder.glob("*.whl")))
 
@@ -80,7 +79,7 @@ def _read_pyproject(archive: Path) -> bytes:
             for name in filter(_is_pyproject, zipped.namelist()):
                 return zipped.open(name).read(MAX_TEXT_BYTES)
     else:
-        with tarfile.open(archive) as tarred:
+        with open_tar(archive, archive.name) as tarred:
             for info in tarred:
                 if _is_pyproject(info.name) and info.isreg() and (file := tarred.extractfile(info)):
                     return file.read(MAX_TEXT_BYTES)
@@ -93,9 +92,13 @@ def _is_pyproject(name: str) -> bool:
 
 def _take_wheel(result: Path, folder: Path, name: str) -> None:
     """The build ran a stranger's code, so its output is checked like an upload."""
-    with tarfile.open(result, "r:") as archive:
+    with open_tar(result, "Its output") as archive:
         info = archive.next()
-        stream = archive.extractfile(info) if info and info.isreg() and not info.sparse else None
+        stream = (
+            archive.extractfile(info)
+            if info and info.isreg() and info.size < MAX_UNPACKED_BYTES
+            else None
+        )
         if info is None or stream is None:
             raise InvalidPackage("its build made no wheel.")
         with (folder / "unchecked").open("wb") as output:

@@ -5,6 +5,7 @@ holds its dependencies. Releases with the very same dependency wheels share that
 read-only: it is hundreds of megabytes, and no package's code runs while it is made.
 """
 
+import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Virtualenv:
         for folder in self.folders:
             log = log.replace(f"{_site_packages(folder, self.python)}/", "")
             log = log.replace(f"{folder}/", "")
-        return log
+        return re.sub(rf"{re.escape(str(cache_area('runners')))}/\w+/", "", log)
 
 
 def install(release: LockedWheel, lock: Lock, sandbox: Sandbox) -> Virtualenv:

@@ -37,6 +37,10 @@ _SELF_TEST = """
 """
 
 
+def is_visible_inside(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
+
+
 def open_sandbox(limits: Limits) -> Sandbox:
     """A sandbox that has just passed its self-test."""
     if sys.platform != "linux":
@@ -99,6 +103,8 @@ class Bubblewrap(Sandbox):
         for folder in hidden:
             yield from ("--tmpfs", folder)
         yield from ("--proc", "/proc", "--dev", "/dev")
+        # It reads as zeros too, but cannot be mapped to get shared anonymous memory.
+        yield from ("--dev-bind", "/dev/full", "/dev/zero")
         sizes = {SCRATCH: self.limits.scratch_mb << 20, "/dev/shm": SHARED_MEMORY_BYTES}
         for folder, size in sizes.items():
             yield from ("--perms", "1777", "--size", str(size), "--tmpfs", folder)

@@ -14,7 +14,7 @@ from rlhub.errors import Unavailable
 
 _MACHINES = ("x86_64", "aarch64")
 _AUDIT_ARCH = (0xC000003E, 0xC00000B7)
-_CLONE, _UNSHARE, _SOCKET = (56, 220), (272, 97), (41, 198)
+_CLONE, _UNSHARE, _SOCKET, _MMAP = (56, 220), (272, 97), (41, 198), (9, 222)
 # These answer "not implemented", so libraries fall back to what is allowed.
 _ABSENT = {
     "add_key": (248, 217),
@@ -34,10 +34,11 @@ _ABSENT = {
 _AF_NETLINK = 16
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
 _CLONE_NEWUSER = 0x10000000
+_MAP_SHARED, _MAP_ANONYMOUS = 0x01, 0x20
 _X32_CALL = 0x40000000
 
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
-_NUMBER, _ARCH, _FIRST_ARGUMENT = 0, 4, 16
+_NUMBER, _ARCH, _FIRST_ARGUMENT, _FOURTH_ARGUMENT = 0, 4, 16, 40
 _ALLOW, _ERRNO, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 
 
@@ -52,7 +53,11 @@ def compile_filter() -> bytes:
     program += _op(_RETURN, _KILL) + _op(_LOAD, _NUMBER) + _when(_IF_ANY_BIT, _X32_CALL, absent)
     for numbers in _ABSENT.values():
         program += _when(_IF_EQUAL, numbers[column], absent)
-    no_new_user = _when(_IF_ANY_BIT, _CLONE_NEWUSER, _op(_RETURN, _ERRNO | errno.EPERM))
+    refuse = _op(_RETURN, _ERRNO | errno.EPERM)
+    # Shared anonymous pages can be dropped from a process's resident size and still be held.
+    not_both = _when(_IF_ANY_BIT, _MAP_SHARED, _when(_IF_ANY_BIT, _MAP_ANONYMOUS, refuse))
+    program += _when(_IF_EQUAL, _MMAP[column], _op(_LOAD, _FOURTH_ARGUMENT) + not_both + allow)
+    no_new_user = _when(_IF_ANY_BIT, _CLONE_NEWUSER, refuse)
     for numbers in (_CLONE, _UNSHARE):
         program += _when(_IF_EQUAL, numbers[column], argument + no_new_user + allow)
     known_family = b"".join(_when(_IF_EQUAL, family, allow) for family in _FAMILIES)

@@ -1,0 +1,66 @@
+"""Which of a project folder's files are published."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec, Pattern
+
+_NEVER_SENT = GitIgnoreSpec.from_lines(
+    [".*", "__pycache__/", "*.pyc", "*.egg-info/", "/build/", "/dist/", "/outputs/"]
+)
+
+
+@dataclass(frozen=True)
+class _Rules:
+    base: Path
+    spec: GitIgnoreSpec
+
+    def ignore(self, path: Path) -> bool | None:
+        """None if no rule speaks of the path."""
+        relative = path.relative_to(self.base).as_posix() + ("/" if path.is_dir() else "")
+        return self.spec.check_file(relative).include
+
+
+def project_files(folder: Path) -> Iterator[Path]:
+    never_sent = _Rules(folder, _NEVER_SENT)
+
+    def walk(current: Path, outer: list[_Rules]) -> Iterator[Path]:
+        rules = [_read_rules(current, ".gitignore"), *outer]
+        for path in sorted(current.iterdir()):
+            # As in git, the nearest file that speaks of a path decides.
+            answers = (one.ignore(path) for one in rules)
+            is_ignored = never_sent.ignore(path) or next(
+                (a for a in answers if a is not None), False
+            )
+            if is_ignored or path.is_symlink() or (path / "pyvenv.cfg").exists():
+                continue
+            if path.is_dir():
+                yield from walk(path, rules)
+            elif path.is_file():
+                yield path
+
+    return walk(folder, _repository_rules(folder))
+
+
+def _repository_rules(folder: Path) -> list[_Rules]:
+    """Those of the git repository around a project, nearest first."""
+    root = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+    if root is None:
+        return []
+    parents = [parent for parent in folder.parents if parent.is_relative_to(root)]
+    rules = [_read_rules(parent, ".gitignore") for parent in parents]
+    rules.append(_read_rules(root, ".git/info/exclude"))
+    # A project that is ignored as a whole is no part of that repository.
+    return [] if folder != root and any(one.ignore(folder) for one in rules) else rules
+
+
+def _read_rules(base: Path, name: str) -> _Rules:
+    file = base / name
+    patterns: list[Pattern] = []
+    text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+    for line in text.splitlines():
+        with suppress(ValueError):  # git passes over a malformed line too
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return _Rules(base, GitIgnoreSpec(patterns))
