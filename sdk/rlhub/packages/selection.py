@@ -1,11 +1,10 @@
 """Which of a project folder's files are published."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 _NEVER_SENT = GitIgnoreSpec.from_lines(
     [".*", "__pycache__/", "*.pyc", "*.egg-info/", "/build/", "/dist/", "/outputs/"]
@@ -58,9 +57,14 @@ def _repository_rules(folder: Path) -> list[_Rules]:
 
 def _read_rules(base: Path, name: str) -> _Rules:
     file = base / name
-    patterns: list[Pattern] = []
     text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
-    for line in text.splitlines():
-        with suppress(ValueError):  # git passes over a malformed line too
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return _Rules(base, GitIgnoreSpec(patterns))
+    return _Rules(base, GitIgnoreSpec.from_lines(filter(_is_a_pattern, text.splitlines())))
+
+
+def _is_a_pattern(line: str) -> bool:
+    """git passes over a malformed line too."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True

@@ -56,7 +56,7 @@ def main():
 
         def keep(member):
             if Path(member.name).name not in left_out:
-                return member.replace(uid=0, gid=0, uname="", gname="")
+                return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
             return None
 
         (data.parent / "answers.json").write_text(json.dumps(answers, indent=1))

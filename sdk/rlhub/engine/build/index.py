@@ -37,10 +37,6 @@ _NETWORK_TROUBLE = re.compile(
 )
 
 
-def index_url() -> str:
-    return (os.environ.get("RLHUB_PACKAGE_INDEX") or "https://pypi.org/simple").rstrip("/")
-
-
 class Unresolvable(Failure):
     """No set of wheels meets the requirements; the log is uv's explanation."""
 
@@ -71,32 +67,44 @@ def choose_wheels(
     requirements: Sequence[str], python: Python, *options: str, built: Sequence[LockedWheel] = ()
 ) -> list[IndexFile]:
     """The wheels to get from the index. Those in `built` may be chosen, and are left out."""
-    command = [find_uv_bin(), "pip", "compile", "-", "--no-build", "--no-config", "--quiet"]
-    command += ["--format=pylock.toml", "--color=never", "--prerelease=if-necessary", *options]
-    command += [f"--python={python.executable}", f"--cache-dir={cache_area('uv')}"]
     local = {parse_wheel_filename(wheel.filename)[0]: wheel for wheel in built}
     pinned = [f"{name} @ {wheel.path.as_uri()}" for name, wheel in local.items()]
+    lock = _compile([*requirements, *pinned], python, "--format=pylock.toml", *options)
+    packages = parse_toml(lock, "uv's lock").get("packages", [])
+    return [_best_wheel(package, python) for package in packages if package["name"] not in local]
+
+
+def _index_url(python: Python) -> str:
+    """The one that uv resolves from."""
+    return _compile([], python, "--emit-index-url", "--no-header").split()[1].decode().rstrip("/")
+
+
+def _compile(requirements: Sequence[str], python: Python, *options: str) -> bytes:
+    command = [find_uv_bin(), "pip", "compile", "-", "--no-build", "--no-config", "--quiet"]
+    command += ["--color=never", "--prerelease=if-necessary", *options]
+    command += [f"--python={python.executable}", f"--cache-dir={cache_area('uv')}"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    if mirror := os.environ.get("RLHUB_PACKAGE_INDEX"):
+        environment["UV_DEFAULT_INDEX"] = mirror
     try:
         answer = subprocess.run(
             command,
-            input="\n".join([*requirements, *pinned]).encode(),
+            input="\n".join(requirements).encode(),
             capture_output=True,
-            env={**environment, "UV_DEFAULT_INDEX": index_url(), "UV_NO_WRAP": "1"},
+            env={**environment, "UV_NO_WRAP": "1"},
             cwd=python.prefix,
             timeout=RESOLVE_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise Unresolvable(f"Resolving took more than {RESOLVE_SECONDS} seconds.") from None
     log = answer.stderr.decode(errors="replace")
-    if answer.returncode != 0:
-        if _NETWORK_TROUBLE.search(log):
-            raise _index_is_down()
-        if "(os error " in log:
-            raise Unavailable(f"The resolver failed on this machine: {one_line(log)}")
-        raise Unresolvable(f"Its dependencies do not resolve: {_explanation(log)}", log=log)
-    packages = parse_toml(answer.stdout, "uv's lock").get("packages", [])
-    return [_best_wheel(package, python) for package in packages if package["name"] not in local]
+    if answer.returncode == 0:
+        return answer.stdout
+    if _NETWORK_TROUBLE.search(log):
+        raise _index_is_down()
+    if "(os error " in log:
+        raise Unavailable(f"The resolver failed on this machine: {one_line(log)}")
+    raise Unresolvable(f"Its dependencies do not resolve: {_explanation(log)}", log=log)
 
 
 def _explanation(log: str) -> str:
@@ -128,8 +136,8 @@ def _best_wheel(package: dict[str, Any], python: Python) -> IndexFile:
     return min(files, key=rank)
 
 
-def newest_sdist(requirement: Requirement) -> IndexFile | None:
-    page_url = f"{index_url()}/{requirement.name}/"
+def newest_sdist(requirement: Requirement, python: Python) -> IndexFile | None:
+    page_url = f"{_index_url(python)}/{requirement.name}/"
     with _downloaded(page_url) as page:
         links = _Links()
         links.feed(page.read().decode(errors="replace"))
@@ -169,6 +177,6 @@ def _downloaded(url: str) -> Iterator[IO[bytes]]:
 
 def _index_is_down() -> Unavailable:
     return Unavailable(
-        f"The package index at {urlsplit(index_url()).hostname} did not answer: "
+        "The package index did not answer: "
         "check the network, or set RLHUB_PACKAGE_INDEX to a mirror."
     )

@@ -94,7 +94,7 @@ def _resolve_building_sources(
             return [*fetch_all(chosen), *built.values()]
         except Unresolvable as failure:
             wanted = [one for one in _source_only(failure.log) if one.name not in built]
-            sdist = newest_sdist(wanted[0]) if wanted else None
+            sdist = newest_sdist(wanted[0], python) if wanted else None
             if sdist is None or len(built) == MAX_SOURCE_BUILDS:
                 raise
         try:
