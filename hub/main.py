@@ -15,6 +15,8 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "hub.settings"
     try:
         execute_from_command_line()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (RlhubError, ImproperlyConfigured) as error:
         sys.exit(str(error))
     except OperationalError as error:

@@ -62,11 +62,14 @@ class Client:
             data = {"visibility": "private"} if private else {}
             return self._call("POST", f"{_environment(ref)}/releases", files=files, data=data)
 
+    def readme(self, release: Json) -> str:
+        return str(self._call("GET", _release(release))["readme"])
+
     def checks(self, release: Json) -> Json:
-        return self._call("GET", _checks(release))
+        return self._call("GET", f"{_release(release)}/checks")
 
     def recheck(self, release: Json) -> Json:
-        return self._call("POST", _checks(release))
+        return self._call("POST", f"{_release(release)}/checks")
 
     def url_of(self, file: Json) -> str:
         """At this client's address for the hub, so the token goes nowhere else."""
@@ -175,5 +178,5 @@ def _environment(ref: str) -> str:
     return f"environments/{Reference.parse(ref).path}"
 
 
-def _checks(release: Json) -> str:
-    return f"{_environment(release['ref'])}/releases/{release['version']}/checks"
+def _release(release: Json) -> str:
+    return f"{_environment(release['ref'])}/releases/{release['version']}"

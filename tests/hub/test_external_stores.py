@@ -41,7 +41,7 @@ def test_a_hub_runs_on_an_outside_database_broker_and_bucket(tmp_path, s3):
     with connection.cursor() as cursor:
         cursor.execute("CREATE DATABASE outside")
     stores = {
-        "DATABASE_URL": f"postgres://hub@{settings.DATA.postgresql_sockets}/outside",
+        "DATABASE_URL": f"postgres://hub@/outside?host={settings.DATA.postgresql_sockets}",
         "CELERY_BROKER_URL": f"{settings.CELERY_BROKER_URL}?virtual_host=1",
         **s3,
     }

@@ -58,6 +58,7 @@ def publish(hub, folder, tmp_path):
     assert [one["ref"] for one in hub.json("search", "abacus")] == ["admin/sums"]
     info = hub.json("info", "admin/sums")
     assert (info["version"], info["verdict"]) == ("0.10.0", "pass")
+    assert "abacus" in info["readme"]
     assert info["build"]["bounds"] == ["verifiers<=0.3.1"]
 
 
@@ -157,6 +158,18 @@ def test_the_examples_are_published_and_pass_every_check(hub, name):
     assert {check["status"] for check in hub.json("info", f"admin/{name}")["checks"]} == {"pass"}
 
 
+def test_eval_waits_for_a_verdict_and_refuses_a_release_that_failed(hub, allowed_model, tmp_path):
+    hub.json("push", make_wheel(tmp_path, "early", code="raise ValueError"))
+    (tmp_path / "tasks.jsonl").write_text('{"question": "1+1"}')
+    hub.json("taskset", "push", "admin/early", tmp_path / "tasks.jsonl", "--name=t")
+    model = ["--model=m", f"--base-url={allowed_model.base_url}"]
+    result = hub.rlhub("eval", "admin/early", "--taskset=t", *model, "--wait")
+    assert result.returncode == 1
+    assert "does not run here (fail at load)" in result.stderr
+    again = hub.rlhub("recheck", "admin/early", "--wait")
+    assert (again.returncode, again.stdout.splitlines()[-1]) == (1, "Verdict: fail at load")
+
+
 def test_bad_input_gets_one_line_and_stores_nothing(hub, model_server, tmp_path):
     junk = tmp_path / "junk-1.0-py3-none-any.whl"
     junk.write_text("junk")
@@ -178,6 +191,9 @@ def test_bad_input_gets_one_line_and_stores_nothing(hub, model_server, tmp_path)
     }
     for words, arguments in cases.items():
         assert words in one_line_failure(hub.rlhub(*arguments))
+    assert [one["ref"] for one in hub.json("taskset", "list", "admin/tic-tac-toe")] == [
+        "admin/open@1"
+    ]
     wrong_token = hub.rlhub("push", make_wheel(tmp_path), variables={"RLHUB_TOKEN": "wrong"})
     assert "does not know that token" in one_line_failure(wrong_token)
 

@@ -4,19 +4,15 @@ import json
 import math
 import os
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from rlhub.cli.commands import REF_HELP, Commands, add_command, poll
 from rlhub.cli.output import format_interval, note, say, say_json, say_table
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError
-from rlhub.packages.selection import project_files
+from rlhub.packages.selection import project_that_publishes
 from rlhub.references import Reference
 from rlhub.text import counted
-from rlhub.toml import parse_toml
 
 _WAIT_HELP = "follow the run; exit 0 if it completes and 1 if not"
 
@@ -60,23 +56,14 @@ def push_taskset(arguments: Namespace) -> None:
     taskset = Client().push_taskset(
         arguments.ref, arguments.file, name=arguments.name, held_out=arguments.held_out
     )
-    if arguments.held_out and (project := _project_that_would_publish(arguments)):
+    project = project_that_publishes(arguments.file, Reference.parse(arguments.ref).name)
+    if arguments.held_out and project:
         note(f"Warning: `rlhub push {project}` publishes {arguments.file} as source: move it out.")
     if arguments.json:
         say_json(taskset)
     else:
         kind = "held-out" if taskset["held_out"] else "public"
         say(f"{taskset['ref']} holds {counted(taskset['count'], f'{kind} task')}.")
-
-
-def _project_that_would_publish(arguments: Namespace) -> Path | None:
-    file: Path = arguments.file.resolve()
-    for folder in file.parents:
-        with suppress(OSError, RlhubError, KeyError, TypeError):
-            name = parse_toml((folder / "pyproject.toml").read_bytes(), "")["project"]["name"]
-            is_this_one = canonicalize_name(name) == Reference.parse(arguments.ref).name
-            return folder if is_this_one and file in project_files(folder) else None
-    return None
 
 
 def list_tasksets(arguments: Namespace) -> None:
@@ -121,6 +108,8 @@ def evaluate(arguments: Namespace) -> int:
         raise RlhubError("--temperature must be a finite number.")
     sampling = {"temperature": arguments.temperature, "max_tokens": arguments.max_tokens}
     client = Client()
+    if arguments.wait:
+        _wait_for_verdict(client, arguments.ref)
     run = client.start_run(
         arguments.ref,
         taskset=arguments.taskset,
@@ -132,6 +121,14 @@ def evaluate(arguments: Namespace) -> int:
     )
     note(f"Started. `rlhub run {run['id']}` shows it at any time.")
     return _report_run(client, run, arguments)
+
+
+def _wait_for_verdict(client: Client, ref: str) -> None:
+    for number, release in enumerate(poll(lambda: client.resolve(ref))):
+        if release["verdict"] != "pending":
+            return
+        if number == 0:
+            note(f"Waiting for the checks of {release['ref']}; `rlhub info` shows them.")
 
 
 def show_run(arguments: Namespace) -> int:

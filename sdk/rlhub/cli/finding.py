@@ -50,11 +50,12 @@ def search(arguments: Namespace) -> None:
 
 
 def info(arguments: Namespace) -> None:
-    """Show a release: its metadata, verdict and install commands."""
+    """Show a release: its metadata, install commands, verdict and README."""
     client = Client()
     release = client.resolve(arguments.ref)
     release |= client.checks(release)
     release["versions"] = [one["version"] for one in client.releases(arguments.ref)]
+    release["readme"] = client.readme(release)
     if arguments.json:
         return say_json(release)
     say(f"{release['ref']}\n{release['summary']}\n")
@@ -72,6 +73,8 @@ def info(arguments: Namespace) -> None:
     say_table([(name, value) for name, value in facts.items() if value])
     for line in filter(None, [*map(format_check, release["checks"]), release["progress"]]):
         say(line)
+    if release["readme"]:
+        say(f"\n{release['readme'].strip()}")
     return None
 
 

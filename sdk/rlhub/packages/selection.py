@@ -1,10 +1,15 @@
 """Which of a project folder's files are published."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from pathspec import GitIgnoreSpec
+
+from rlhub.errors import InvalidPackage
+from rlhub.toml import parse_toml
 
 _NEVER_SENT = GitIgnoreSpec.from_lines(
     [".*", "__pycache__/", "*.pyc", "*.egg-info/", "/build/", "/dist/", "/outputs/"]
@@ -41,6 +46,17 @@ def project_files(folder: Path) -> Iterator[Path]:
                 yield path
 
     return walk(folder, _repository_rules(folder))
+
+
+def project_that_publishes(file: Path, name: str) -> Path | None:
+    """The folder of the project `name`, if pushing it would send this file."""
+    file = file.resolve()
+    for folder in file.parents:
+        with suppress(OSError, InvalidPackage, KeyError, TypeError):
+            project = parse_toml((folder / "pyproject.toml").read_bytes(), "")["project"]
+            is_named = canonicalize_name(str(project["name"])) == name
+            return folder if is_named and file in project_files(folder) else None
+    return None
 
 
 def _repository_rules(folder: Path) -> list[_Rules]:
