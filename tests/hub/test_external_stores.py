@@ -20,14 +20,21 @@ def s3(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     rclone = provide("rclone") / "bin/rclone"
-    command = [rclone, "serve", "s3", tmp_path / "s3", f"--addr={address}", "--auth-key=id,secret"]
+    command = [
+        rclone,
+        "serve",
+        "s3",
+        tmp_path / "s3",
+        f"--addr={address}",
+        "--auth-key=test-id,test-secret",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         assert any(address in line for line in server.stderr)
         yield {
             "HUB_S3_BUCKET": "hub",
             "AWS_ENDPOINT_URL": f"http://{address}",
-            "AWS_ACCESS_KEY_ID": "id",
-            "AWS_SECRET_ACCESS_KEY": "secret",
+            "AWS_ACCESS_KEY_ID": "test-id",
+            "AWS_SECRET_ACCESS_KEY": "test-secret",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_REQUEST_CHECKSUM_CALCULATION": "when_required",
