@@ -22,7 +22,8 @@ def shaped_like(old, new):
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_stored_data_directory_opens_whole(tmp_path, number):
     with tarfile.open(Path(__file__).parent / f"stored/format-{number}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
+        archive.extractall(tmp_path)
     answers = json.loads((tmp_path / "answers.json").read_text())
     token = (tmp_path / "data/admin-token").read_text().strip()
 
