@@ -19,6 +19,8 @@ from rlhub.errors import RlhubError
 
 FORMAT = 1
 POSTGRESQL_FOR_NEW_HUBS = 18
+DATABASE_NAME = DATABASE_USER = "hub"
+DATABASE_PORT = 5432
 LOCK_SECONDS = 8
 _SOCKETS_PREFIX = "environments-hub-"
 

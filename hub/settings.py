@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import environ
 
-from hub.data_directory import DataDirectory
+from hub.data_directory import DATABASE_NAME, DATABASE_PORT, DATABASE_USER, DataDirectory
 
 env = environ.Env()
 DATA = DataDirectory.from_environment()
@@ -71,9 +71,9 @@ LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
 _database: dict[str, Any] = {
     "ENGINE": "django.db.backends.postgresql",
     "HOST": str(DATA.postgresql_sockets),
-    "PORT": 5432,
-    "USER": "hub",
-    "NAME": "hub",
+    "PORT": DATABASE_PORT,
+    "USER": DATABASE_USER,
+    "NAME": DATABASE_NAME,
 }
 if env.str("DATABASE_URL", ""):
     _database = env.db("DATABASE_URL")

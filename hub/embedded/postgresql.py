@@ -11,13 +11,11 @@ from pathlib import Path
 import psutil
 import psycopg
 
-from hub.data_directory import DataDirectory
+from hub.data_directory import DATABASE_NAME, DATABASE_PORT, DATABASE_USER, DataDirectory
 from hub.embedded.supervisor import Service, Supervisor
 from rlhub.engine.programs import provide
 from rlhub.engine.sandbox.bubblewrap import SPARE_UIDS
 
-NAME = USER = "hub"
-PORT = 5432
 # PostgreSQL refuses root, and its account may be unable to walk the path to the data directory
 # (under /root, say). It is started inside the cluster and reaches it through this link instead.
 _CLUSTER = "/proc/self/cwd"
@@ -25,7 +23,7 @@ _CLUSTER = "/proc/self/cwd"
 _SERVER_UID = SPARE_UIDS.start - 1
 _SETTINGS = {
     "listen_addresses": "",
-    "port": PORT,
+    "port": DATABASE_PORT,
     "dynamic_shared_memory_type": "mmap",
     # A failed statement may quote a held-out task.
     "log_min_error_statement": "panic",
@@ -62,7 +60,14 @@ def _initialise(cluster: Path, programs: Path, supervisor: Supervisor) -> None:
     _hand_over(unfinished, uid)
     # The built-in locale sorts the same under every C library, so the cluster can move.
     locale = ["--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=builtin"]
-    argv = [str(programs / "initdb"), "-D", _CLUSTER, f"--username={USER}", "--auth=trust", *locale]
+    argv = [
+        str(programs / "initdb"),
+        "-D",
+        _CLUSTER,
+        f"--username={DATABASE_USER}",
+        "--auth=trust",
+        *locale,
+    ]
     supervisor.run(_service("initdb", argv, unfinished, uid))
     unfinished.rename(cluster)
 
@@ -97,10 +102,12 @@ def _has_database(data: DataDirectory) -> bool:
     host = str(data.postgresql_sockets)
     try:
         with psycopg.connect(
-            host=host, port=PORT, user=USER, dbname="postgres", autocommit=True
+            host=host, port=DATABASE_PORT, user=DATABASE_USER, dbname="postgres", autocommit=True
         ) as db:
-            if not db.execute("SELECT FROM pg_database WHERE datname = %s", [NAME]).rowcount:
-                db.execute(f"CREATE DATABASE {NAME}")
+            if not db.execute(
+                "SELECT FROM pg_database WHERE datname = %s", [DATABASE_NAME]
+            ).rowcount:
+                db.execute(f"CREATE DATABASE {DATABASE_NAME}")
     except psycopg.OperationalError:
         return False
     return True

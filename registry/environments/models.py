@@ -89,7 +89,7 @@ class Release(models.Model):
     dependencies = models.JSONField()
     framework = models.CharField()
 
-    # The evaluator's findings; everything above never changes.
+    # The evaluator sets the verdict. Above, only attaching the source ever changes anything.
     verdict = models.CharField(choices=Verdict, default=Verdict.PENDING)
     verdict_detail = models.TextField(default="")
     bounds = models.JSONField(help_text="Requirements that every install command adds.")

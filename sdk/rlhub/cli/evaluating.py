@@ -56,8 +56,8 @@ def push_taskset(arguments: Namespace) -> None:
     taskset = Client().push_taskset(
         arguments.ref, arguments.file, name=arguments.name, held_out=arguments.held_out
     )
-    project = project_that_publishes(arguments.file, Reference.parse(arguments.ref).name)
-    if arguments.held_out and project:
+    name = Reference.parse(arguments.ref).name
+    if arguments.held_out and (project := project_that_publishes(arguments.file, name)):
         note(f"Warning: `rlhub push {project}` publishes {arguments.file} as source: move it out.")
     if arguments.json:
         say_json(taskset)

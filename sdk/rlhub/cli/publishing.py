@@ -72,7 +72,7 @@ def push(arguments: Namespace) -> int:
             private=arguments.private,
         )
     outcome = "is published" if release["created"] else "was already published with these contents"
-    (note if arguments.json else say)(f"{release['ref']} {outcome}: {release['page']}")
+    _tell(arguments, f"{release['ref']} {outcome}: {release['page']}")
     return _conclude(client, release, arguments)
 
 
@@ -81,8 +81,13 @@ def recheck(arguments: Namespace) -> int:
     client = Client()
     release = client.resolve(arguments.ref)
     release |= client.recheck(release)
-    (note if arguments.json else say)(f"{release['ref']} is being checked again.")
+    _tell(arguments, f"{release['ref']} is being checked again.")
     return _conclude(client, release, arguments)
+
+
+def _tell(arguments: Namespace, text: str) -> None:
+    """With --json, standard output is kept for the result."""
+    (note if arguments.json else say)(text)
 
 
 def _conclude(client: Client, release: Json, arguments: Namespace) -> int:
@@ -99,7 +104,7 @@ def _follow_checks(client: Client, release: Json, arguments: Namespace) -> Json:
         for line in [*map(format_check, report["checks"]), report["progress"]]:
             if line and line not in shown:
                 shown.add(line)
-                (note if arguments.json else say)(line)
+                _tell(arguments, line)
         if report["verdict"] != "pending":
             break
     return report
@@ -123,12 +128,11 @@ def check(arguments: Namespace) -> int:
         sandbox, warning = choose_sandbox(package, unconfined=arguments.no_sandbox)
         if warning:
             note(warning)
-        show = note if arguments.json else say
-        show(f"Checking {package.wheel.name} {package.wheel.version}.")
+        _tell(arguments, f"Checking {package.wheel.name} {package.wheel.version}.")
         checks = []
         for one in check_package(package, sandbox):
             checks.append(one)
-            show(format_check(asdict(one)))
+            _tell(arguments, format_check(asdict(one)))
     verdict = Verdict.of(checks)
     report = {
         "name": package.wheel.name,

@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from rlhub.digests import digest_of_listing, hex_of
 from rlhub.errors import Unavailable
 
 SHARED, PRIVATE = 0o755, 0o700
@@ -25,6 +26,11 @@ def cache_area(name: str, mode: int = PRIVATE) -> Path:
             f"The cache {root} cannot be written ({error.strerror}): set RLHUB_CACHE_DIR."
         ) from None
     return (root / name).resolve()
+
+
+def cache_key(parts: list[str]) -> str:
+    """A folder name for whatever is made from these parts, in any order."""
+    return hex_of(digest_of_listing(parts))
 
 
 def cached_folder(area: Path, name: str, fill: Callable[[Path], None]) -> Path:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from rlhub.engine.failures import SandboxStopped
+from rlhub.engine.failures import SandboxStopped, SandboxTimedOut
 from rlhub.engine.sandbox import Process
 from rlhub.runner.protocol import MAX_MESSAGE_BYTES, VERSION, Json, encode
 
@@ -45,7 +45,7 @@ class Channel:
             with contextlib.suppress(queue.Empty):
                 return inbox.get(timeout=POLL_SECONDS)
             if spent() > seconds:
-                self._process.stop(f"it did not end within {seconds} seconds")
+                self._process.time_out(seconds)
                 break
         raise stopped(self._process)
 
@@ -81,4 +81,5 @@ class Channel:
 def stopped(process: Process) -> SandboxStopped:
     """Why a runner has gone silent."""
     process.stop("" if process.wait(1) else "it closed its line to the host")
-    return SandboxStopped(f"The sandbox stopped: {process.ending}.", log=process.log)
+    kind = SandboxTimedOut if process.timed_out else SandboxStopped
+    return kind(f"The sandbox stopped: {process.ending}.", log=process.log)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from rlhub.engine.build.index import Unresolvable, choose_wheels
 from rlhub.engine.build.requirements import applicable
-from rlhub.engine.failures import Failure, SandboxStopped
+from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
 from rlhub.engine.programs import Python
 from rlhub.packages.profile import FRAMEWORK, framework_requirements
 from rlhub.packages.wheel import Wheel
@@ -22,6 +22,7 @@ _MISSING_FROM_FRAMEWORK = re.compile(
     rf"|No module named '{FRAMEWORK}(?:\.\w+)*\.(\w+)'"
 )
 _REMOTE_SANDBOX = re.compile(r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/")
+_CANNOT_PROVIDE = "This hub cannot provide that. The release can still be installed."
 _PLAIN_BUG = re.compile(r"(Name|Syntax|Indentation|Import|ModuleNotFound)Error:")
 
 
@@ -47,7 +48,7 @@ def _declared_need(failure: Failure, evidence: Evidence) -> bool:
     if failure.needs.startswith("the argument"):
         failure.remedy = "Give it a default, or set it under [arguments] in an rlhub.toml."
     elif failure.needs:
-        failure.remedy = "This hub cannot provide that. The release can still be installed."
+        failure.remedy = _CANNOT_PROVIDE
     return bool(failure.needs)
 
 
@@ -100,11 +101,11 @@ def _oldest_allowed_version_with(name: str, evidence: Evidence) -> str:
 
 
 def _outside_service(failure: Failure, evidence: Evidence) -> bool:
-    if isinstance(failure, SandboxStopped) and "within" not in failure.message:
+    if isinstance(failure, SandboxStopped) and not isinstance(failure, SandboxTimedOut):
         return False
     if _REMOTE_SANDBOX.search(failure.message + failure.log):
         failure.needs = "a remote sandbox"
-        failure.remedy = "This hub cannot provide that. The release can still be installed."
+        failure.remedy = _CANNOT_PROVIDE
     elif _is_for_want_of_a_host(failure, evidence.blocked_hosts):
         failure.needs = evidence.blocked_hosts[0]
         hosts = ", ".join(evidence.blocked_hosts[:5])

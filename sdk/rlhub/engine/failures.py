@@ -23,3 +23,7 @@ class Failure(Exception):
 
 class SandboxStopped(Failure):
     """The whole sandbox ended: it passed a limit, crashed or broke the protocol."""
+
+
+class SandboxTimedOut(SandboxStopped):
+    """The limit was time, which a package can pass by waiting for a host it cannot reach."""

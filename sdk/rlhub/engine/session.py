@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import rlhub.runner
-from rlhub.digests import digest_of_file, digest_of_listing, hex_of
+from rlhub.digests import digest_of_file
 from rlhub.engine.build import Virtualenv
-from rlhub.engine.cache import cache_area, cached_folder
+from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.channel import Channel, stopped
 from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.gateway import Gateway
 from rlhub.engine.policies import Policy
 from rlhub.engine.sandbox import Command, Process, Sandbox
 from rlhub.engine.tickets import Ticket
-from rlhub.packages.profile import Profile
+from rlhub.packages.profile import MAX_REWARD, Profile
 from rlhub.runner.protocol import Json
 from rlhub.text import one_line, printable
 
@@ -27,7 +27,6 @@ RUNNER_PACKAGE = "rlhub_runner"
 LISTED_TASKS = 3
 MAX_METRICS = 100
 MAX_TRACE_CHARACTERS = 16_000
-MAX_REWARD = 1e15
 _OUTSIDE_HOST = re.compile(r"(?=.{4,253}$)([a-z0-9-]+\.)+[a-z]{2,}")
 _VARIABLES = {
     "PYTHONHASHSEED": "0",
@@ -193,7 +192,7 @@ def _receive_listener(connection: socket.socket, process: Process, seconds: int)
             connection.settimeout(None)
             return socket.socket(fileno=descriptors[0])
     except TimeoutError:
-        process.stop(f"it did not start within {seconds} seconds")
+        process.time_out(seconds, awaited="start")
     except OSError:
         pass
     raise stopped(process)
@@ -208,5 +207,5 @@ def _runner_folder() -> Path:
         for file in files:
             shutil.copyfile(file, folder / RUNNER_PACKAGE / file.name)
 
-    key = hex_of(digest_of_listing([f"{digest_of_file(file)} {file.name}" for file in files]))
+    key = cache_key([f"{digest_of_file(file)} {file.name}" for file in files])
     return cached_folder(cache_area("runners"), key[:16], fill)

@@ -18,7 +18,7 @@ class Ticket:
     def __init__(self, policy: Policy) -> None:
         self.token = secrets.token_urlsafe(24)
         self.transcript: list[Json] = []
-        """Per call: how many of the last messages it `kept`, its new `messages`, the `reply`."""
+        """One entry for each call, in the form that docs/api.md gives."""
         self.model_error = ""
         self.overrun = ""
         self._policy = policy

@@ -23,6 +23,7 @@ V1 = "verifiers-v1"
 # whenever a package's own lower bound names a development release.
 LAST_CLASSIC = Version("0.3.1")
 BOUNDS = {CLASSIC: [f"{FRAMEWORK}<={LAST_CLASSIC}"], V1: [f"{FRAMEWORK}<0.5"]}
+MAX_REWARD = 1e15
 
 _DEFINES_LOADER = re.compile(rb"(?m)^(def +load_environment\b|load_environment *[:=])")
 _IMPORTS_V1 = re.compile(rb"(import|from) +verifiers(\.v1| +import +v1)\b")
@@ -109,6 +110,8 @@ def _reward_range(value: object) -> list[float] | None:
     match value:
         case None:
             return None
-        case [int() | float() as low, int() | float() as high] if -1e15 < low < high < 1e15:
+        case [int() | float() as low, int() | float() as high] if (
+            -MAX_REWARD < low < high < MAX_REWARD
+        ):
             return [float(low), float(high)]
     raise InvalidPackage("reward_range in rlhub.toml must be [lowest, highest], such as [0, 1].")

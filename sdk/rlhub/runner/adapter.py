@@ -30,7 +30,7 @@ class Adapter(Protocol):
     """Tasks are the framework's own objects, until `to_json` or from `from_json`."""
 
     def describe(self) -> Json:
-        """The framework's version and the environment's class."""
+        """The environment's class, as `kind`."""
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         """The first evaluation tasks, and how many there are (None if endless)."""

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import logging
 import traceback
-from importlib.metadata import version
 from typing import Any
 
 import verifiers as vf
@@ -39,7 +38,7 @@ class ClassicAdapter:
         _watch_for_grader_errors()
 
     def describe(self) -> Json:
-        return {"framework": f"verifiers {version('verifiers')}", "kind": type(self.env).__name__}
+        return {"kind": type(self.env).__name__}
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         dataset = self.env.get_eval_dataset()
@@ -57,18 +56,15 @@ class ClassicAdapter:
 
     def from_json(self, supplied: Json, example: Json) -> Json:
         task = match_answer_type(supplied, example.get("answer"))
-        if task.get("prompt", task.get("question")) is None:
+        given = task.get("prompt", task.get("question"))
+        if given is None:
             raise ValueError("the task has neither a question nor a prompt")
         if example.get("answer") and "answer" not in task:
             raise ValueError('the task has no "answer", which the environment\'s own tasks have')
         defaults = {"example_id": 0, "answer": "", "info": {}}
         if isinstance(example.get("task"), str):
             defaults["task"] = example["task"]
-        return {
-            **defaults,
-            **task,
-            "prompt": self._prompt(task.get("prompt", task.get("question"))),
-        }
+        return {**defaults, **task, "prompt": self._prompt(given)}
 
     def _prompt(self, given: Any) -> list[Any]:
         system = [{"role": "system", "content": self._system_prompt}] if self._system_prompt else []
@@ -95,7 +91,6 @@ class ClassicAdapter:
     async def _generate(self, task: Json, base_url: str) -> Any:
         """One rollout through the framework's own entry point, whose form changed twice."""
         generate = getattr(self.env, "a_generate", self.env.generate)
-        parameters = inspect.signature(generate).parameters
         if hasattr(vf, "Client"):
             client = vf.ClientConfig(api_base_url=base_url, api_key_var=KEY_VARIABLE, max_retries=0)
             silent = {"on_start": _ignore, "on_progress": _ignore}
@@ -103,7 +98,7 @@ class ClassicAdapter:
         inputs = importlib.import_module("datasets").Dataset.from_list(
             [{key: value for key, value in task.items() if value != {}}]
         )
-        quiet = {"use_tqdm": False} if "use_tqdm" in parameters else {}
+        quiet = {"use_tqdm": False} if "use_tqdm" in inspect.signature(generate).parameters else {}
         async with AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0) as client:
             columns = dict(await generate(inputs, client=client, model=MODEL, **quiet))
         if "outputs" in columns:

@@ -7,7 +7,6 @@ import importlib
 import itertools
 import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +39,7 @@ class V1Adapter:
         self._serving: asyncio.Future[None] | None = None
 
     def describe(self) -> Json:
-        kind = type(self.env.taskset).__name__
-        return {"framework": f"verifiers {version('verifiers')}", "kind": kind}
+        return {"kind": type(self.env.taskset).__name__}
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         remaining = iter(self.env.taskset)

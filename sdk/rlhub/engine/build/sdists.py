@@ -9,11 +9,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from rlhub.digests import digest_of_listing, hex_of
 from rlhub.engine.build.index import IndexFile, choose_wheels, fetch_all
 from rlhub.engine.build.requirements import applicable
 from rlhub.engine.build.wheels import LockedWheel
-from rlhub.engine.cache import cache_area, cached_folder
+from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
 from rlhub.engine.sandbox import Command, Sandbox
@@ -57,7 +56,7 @@ def build_wheel(sdist: IndexFile, python: Python, sandbox: Sandbox) -> LockedWhe
             sandbox.run(command, doing=f"Building {sdist.name} from source", seconds=BUILD_SECONDS)
             _take_wheel(Path(result.name), folder, sdist.name)
 
-    key = hex_of(digest_of_listing([sdist.digest, python.version, type(sandbox).__name__]))
+    key = cache_key([sdist.digest, python.version, type(sandbox).__name__])
     try:
         folder = cached_folder(cache_area("sdists"), key, fill)
     except (InvalidPackage, InvalidRequirement, zipfile.BadZipFile) as error:

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from rlhub.digests import digest_of_listing, hex_of
 from rlhub.engine.build.resolve import Lock
 from rlhub.engine.build.wheels import LockedWheel
-from rlhub.engine.cache import cache_area, cached_folder
+from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python, provide_python
 from rlhub.engine.sandbox import Command, Sandbox
@@ -80,7 +79,7 @@ def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, li
         sandbox.run(command, doing="Installing", seconds=INSTALL_SECONDS)
 
     identity = [str(python.executable), link, *(wheel.digest for wheel in wheels)]
-    key = hex_of(digest_of_listing([*identity, type(sandbox).__name__]))
+    key = cache_key([*identity, type(sandbox).__name__])
     return cached_folder(cache_area("virtualenvs"), key[:32], fill)
 
 

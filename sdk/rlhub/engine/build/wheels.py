@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from rlhub.digests import digest_of_file, digest_of_listing, hex_of
-from rlhub.engine.cache import cache_area, cached_folder
+from rlhub.digests import digest_of_file
+from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.errors import Unavailable
 
 
@@ -45,4 +45,4 @@ def cache_wheel(
 
 def _folder_name(wheel: LockedWheel) -> str:
     # The file name counts too, or the same bytes under a second name would seem cached.
-    return hex_of(digest_of_listing([wheel.digest, wheel.filename]))
+    return cache_key([wheel.digest, wheel.filename])

@@ -68,7 +68,7 @@ class Sandbox(ABC):
         """Run a command to its end; anything but success is a Failure."""
         with self.start(command) as process:
             if not process.wait(seconds):
-                process.stop(f"it did not end within {seconds} seconds")
+                process.time_out(seconds)
         if process.exit_code != 0:
             raise Failure(f"{doing} failed: {process.ending}.", log=process.log)
 

@@ -33,6 +33,7 @@ class Process:
         self._output_bytes = 0
         self._ended = threading.Event()
         self.stop_reason = ""
+        self.timed_out = False
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -67,6 +68,11 @@ class Process:
         self._kill(reason)
         self._ended.wait()
         self._reader.join(timeout=2)
+
+    def time_out(self, seconds: int, *, awaited: str = "end") -> None:
+        reason = f"it did not {awaited} within {seconds} seconds"
+        self.stop(reason)
+        self.timed_out |= self.stop_reason == reason
 
     def _kill(self, reason: str) -> None:
         if not self._ended.is_set():
