@@ -1,12 +1,15 @@
 from django.urls import path
 
-from evaluator.builds.api import ChecksView
+from evaluator.builds import api as builds
 from evaluator.runs import api as runs
 from evaluator.tasksets.api import TasksetsView, TasksView
 from registry.urls import ENVIRONMENT, RELEASE
 
 urlpatterns = [
-    path(f"{RELEASE}/checks", ChecksView.as_view()),
+    path(f"{RELEASE}/checks", builds.ChecksView.as_view()),
+    path(f"{RELEASE}/pylock.toml", builds.CurrentLockView.as_view()),
+    path(f"{RELEASE}/builds/<int:number>/pylock.toml", builds.LockView.as_view()),
+    path(f"{RELEASE}/builds/<int:number>/files/<filename>", builds.DependencyView.as_view()),
     path(f"{ENVIRONMENT}/tasksets", TasksetsView.as_view()),
     path(f"{ENVIRONMENT}/tasks", TasksView.as_view()),
     path("runs", runs.RunsView.as_view()),

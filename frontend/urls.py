@@ -1,8 +1,8 @@
-from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path, register_converter
+from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
+from django.views.generic import TemplateView
 
-from frontend import views
+from frontend import accounts, views
 from registry.owners.models import RESERVED_NAMES
 
 
@@ -17,9 +17,13 @@ register_converter(OwnerConverter, "owner")
 
 urlpatterns = [
     path("", views.environments, name="environments"),
-    path("-/accounts/login/", LoginView.as_view(), name="login"),
-    path("-/accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("-/accounts/invitation/<secret>/", accounts.invitation),
+    path("-/accounts/", include("allauth.urls")),
+    path("-/tokens/", accounts.tokens, name="tokens"),
+    path("-/tokens/<token_id>/revoke", accounts.revoke, name="revoke-token"),
+    path("-/api/", TemplateView.as_view(template_name="frontend/api.html"), name="api-reference"),
     path("<owner:owner>/<name>", views.environment),
     path("<owner:owner>/<name>/versions/<version>", views.environment),
     path("<owner:owner>/<name>/leaderboard", views.leaderboard_page),
+    path("<owner:owner>/<name>/star", views.star),
 ]

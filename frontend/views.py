@@ -3,11 +3,12 @@ from functools import wraps
 from http import HTTPStatus
 from typing import Any
 
+from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from evaluator.builds.services import current_build, current_checks
 from evaluator.jobs.models import Kind
@@ -19,22 +20,31 @@ from frontend.readme import render_readme
 from registry.api.requests import origin_of
 from registry.environments.commands import install_commands
 from registry.environments.search import commonest_tags, search
-from registry.environments.selectors import get_release, releases_of
-from registry.errors import NotFound
+from registry.environments.selectors import (
+    counted_environment,
+    get_environment,
+    get_release,
+    releases_of,
+    warnings_for,
+)
+from registry.environments.services import set_star
+from registry.errors import Refusal
+from registry.owners.models import User
 
 RESULTS_PER_PAGE = 30
 TAG_FILTERS = 24
 
 
 def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    @require_safe
+    """Shows a refusal as a page."""
+
     @wraps(view)
     def answer(request: HttpRequest, **parts: Any) -> HttpResponse:
         try:
             return view(request, **parts)
-        except NotFound as error:
-            context = {"title": "Not Found", "message": str(error)}
-            return render(request, "frontend/error.html", context, status=404)
+        except Refusal as refusal:
+            context = {"title": HTTPStatus(refusal.status).phrase, "message": str(refusal)}
+            return render(request, "frontend/error.html", context, status=refusal.status)
 
     return answer
 
@@ -45,6 +55,7 @@ def error_page(status: int, message: str) -> HttpResponse:
     return HttpResponse(render_to_string("frontend/error.html", context), status=status)
 
 
+@require_safe
 @page
 def environments(request: HttpRequest) -> HttpResponse:
     query, chosen = request.GET.get("q", ""), request.GET.getlist("tag")
@@ -59,15 +70,13 @@ def environments(request: HttpRequest) -> HttpResponse:
     return render(request, "frontend/environments.html", context)
 
 
+@require_safe
 @page
-def environment(
-    request: HttpRequest, owner: str, name: str, version: str = "latest"
-) -> HttpResponse:
-    release = get_release(request.user, owner, name, version)
-    context = {
-        "environment": release.environment,
-        "release": release,
-        "releases": releases_of(release.environment),
+def environment(request: HttpRequest, owner: str, name: str, version: str = "") -> HttpResponse:
+    context = _heading(request, owner, name, version)
+    release = context["release"]
+    context |= {
+        "releases": releases_of(release.environment, with_deleted=True),
         "readme": render_readme(release.readme),
         "commands": install_commands(release, origin_of(request)),
         "checks": current_checks(release),
@@ -77,18 +86,37 @@ def environment(
     return render(request, "frontend/environment.html", context)
 
 
+@require_safe
 @page
 def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    release = get_release(request.user, owner, name, request.GET.get("version") or "latest")
-    tasksets = list(tasksets_of(release.environment))
-    context: dict[str, Any] = {
-        "environment": release.environment,
-        "release": release,
-        "tasksets": tasksets,
-    }
+    context = _heading(request, owner, name, request.GET.get("version", ""))
+    release = context["release"]
+    context["tasksets"] = tasksets = list(tasksets_of(release.environment))
     if wanted := request.GET.get("taskset") or (str(tasksets[0]) if tasksets else ""):
         taskset = get_taskset(release.environment, wanted)
         context["taskset"] = taskset
         context["rows"] = with_interval_bars(leaderboard(request.user, release, taskset))
         context["other_boards"] = scored_boards(taskset).exclude(build__release=release)
     return render(request, "frontend/leaderboard.html", context)
+
+
+@require_POST
+@login_required
+@page
+def star(request: HttpRequest, owner: str, name: str) -> HttpResponse:
+    assert isinstance(request.user, User)
+    found = get_environment(request.user, owner, name)
+    set_star(actor=request.user, environment=found, starred="undo" not in request.POST)
+    return redirect(found)
+
+
+def _heading(request: HttpRequest, owner: str, name: str, version: str) -> dict[str, Any]:
+    """With no version, the release that is listed, even if every one is yanked."""
+    found = counted_environment(request.user, get_environment(request.user, owner, name))
+    assert found.latest is not None
+    release = get_release(request.user, owner, name, version or found.latest.version)
+    return {
+        "environment": found,
+        "release": release,
+        "warnings": warnings_for(request.user, release),
+    }

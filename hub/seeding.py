@@ -5,8 +5,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_version
 
+from registry.api.uploads import Upload
 from registry.environments.models import Release
-from registry.environments.services import Upload, publish_release
+from registry.environments.publishing import publish_release
 from registry.owners.models import User
 from rlhub.packages.project import make_package
 from rlhub.toml import parse_toml

@@ -4,28 +4,60 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from hub.data_directory import DATABASE_NAME, DATABASE_PORT, DATABASE_USER, DataDirectory
 
 env = environ.Env()
 DATA = DataDirectory.from_environment()
 
+
+def _number(name: str, default: int | None, *, least: int) -> Any:
+    text = env.str(name, "").strip()
+    if text and not (text.isdecimal() and int(text) >= least):
+        raise ImproperlyConfigured(f"{name} must be a whole number, {least} or more.")
+    return int(text) if text else default
+
+
+def _choice(name: str, default: str, choices: tuple[str, ...]) -> str:
+    text: str = env.str(name, "").strip().lower() or default
+    if text not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}.")
+    return text
+
+
 SECRET_KEY = env.str("HUB_SECRET_KEY", "") or DATA.secret_key()
 PUBLIC_URL = env.str("HUB_PUBLIC_URL", "").rstrip("/")
 ALLOWED_ENDPOINTS = env.list("HUB_ALLOWED_ENDPOINTS", default=[])
-MAX_UPLOAD_BYTES = 500 << 20
+MAX_UPLOAD_BYTES = _number("HUB_MAX_UPLOAD_MB", 500, least=1) << 20
+UPLOADS_PER_MINUTE = _number("HUB_UPLOADS_PER_MINUTE", 120, least=1)
+STORAGE_QUOTA_MB = _number("HUB_STORAGE_QUOTA_MB", None, least=0)
+DAILY_JOB_QUOTA = _number("HUB_DAILY_JOB_QUOTA", None, least=0)
+_SIGNUP_MODES = ("closed", "invite", "open")
+SIGNUP = _choice("HUB_SIGNUP", "closed", _SIGNUP_MODES)
+OIDC_SIGNUP = _choice("HUB_OIDC_SIGNUP", SIGNUP, _SIGNUP_MODES)
+OIDC_URL = env.str("HUB_OIDC_URL", "").rstrip("/")
 
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 
 INSTALLED_APPS = [
+    "frontend",  # first, so that its templates replace allauth's
+    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "drf_spectacular_sidecar",
     "registry.owners",
+    "registry.audit",
     "registry.files",
     "registry.environments",
     "evaluator.jobs",
@@ -33,17 +65,20 @@ INSTALLED_APPS = [
     "evaluator.tasksets",
     "evaluator.endpoints",
     "evaluator.runs",
-    "frontend",
     "hub",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "frontend.middleware.content_security_policy",
+    "registry.api.caching.always_revalidate",
+    "django.middleware.http.ConditionalGetMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "hub.urls"
@@ -55,6 +90,8 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "frontend.accounts.ways_in",
             ]
         },
     }
@@ -65,8 +102,54 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 AUTH_USER_MODEL = "owners.User"
-LOGIN_URL = "login"
+LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = [
+    "django.contrib.auth.backends.ModelBackend",
+    "allauth.account.auth_backends.AuthenticationBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{rule}Validator"}
+    for rule in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+ACCOUNT_ADAPTER = "registry.owners.signup.AccountAdapter"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_FORMS = {"login": "frontend.accounts.SignInForm"}
+ACCOUNT_LOGIN_METHODS = {"username", "email"}
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*"]
+ACCOUNT_SIGNUP_REDIRECT_URL = "tokens"
+ALLAUTH_TRUSTED_PROXY_COUNT = 1 if PUBLIC_URL else 0
+SOCIALACCOUNT_ADAPTER = "registry.owners.signup.SingleSignOnAdapter"
+SOCIALACCOUNT_AUTO_SIGNUP = False  # a name is for ever, so its owner confirms it
+_identity_provider = {
+    "provider_id": "sso",
+    "name": env.str("HUB_OIDC_NAME", "") or "single sign-on",
+    "client_id": env.str("HUB_OIDC_CLIENT_ID", ""),
+    "secret": env.str("HUB_OIDC_CLIENT_SECRET", ""),
+    "settings": {"server_url": OIDC_URL, "oauth_pkce_enabled": True},
+}
+if OIDC_URL and not _identity_provider["client_id"]:
+    raise ImproperlyConfigured("HUB_OIDC_URL needs HUB_OIDC_CLIENT_ID and HUB_OIDC_CLIENT_SECRET.")
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_identity_provider] if OIDC_URL else []}}
+
+EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+EMAIL_FILE_PATH = DATA.path / "mail"
+EMAIL_TIMEOUT = 15
+DEFAULT_FROM_EMAIL = (
+    env.str("HUB_EMAIL_FROM", "") or f"hub@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
+)
+if env.str("HUB_EMAIL_URL", ""):
+    vars().update(env.email_url("HUB_EMAIL_URL"))
+
+# It holds only the counts behind rate limits, which all web processes must share.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "rate_limits",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 
 _database: dict[str, Any] = {
     "ENGINE": "django.db.backends.postgresql",
@@ -85,7 +168,10 @@ _files: dict[str, Any] = {
     "OPTIONS": {"location": DATA.path / "files"},
 }
 if _bucket := env.str("HUB_S3_BUCKET", ""):
-    _files = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {"bucket_name": _bucket}}
+    # By default a file that is read is kept whole in memory.
+    _options = {"bucket_name": _bucket, "signature_version": "s3v4", "max_memory_size": 1 << 20}
+    _files = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": _options}
+PRESIGN_DOWNLOADS = bool(_bucket) and env.bool("HUB_S3_PRESIGN", True)
 STORAGES = {
     "default": _files,
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
@@ -93,11 +179,21 @@ STORAGES = {
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["registry.api.authentication.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["registry.api.authentication.TokenAuthentication"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "registry.api.negotiation.AlwaysJson",
-    "DEFAULT_PARSER_CLASSES": ["registry.api.parsers.MultiPartParser"],
+    "DEFAULT_PARSER_CLASSES": ["registry.api.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "registry.api.errors.handle_exception",
     "UNICODE_JSON": False,  # a model's reply may hold a lone surrogate, which UTF-8 cannot
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Environments Hub",
+    "VERSION": "1",
+    "DESCRIPTION": "Reading public things needs no token. Objects may gain fields.",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],  # choices stay in place, and need no names
+    "SCHEMA_PATH_PREFIX": "/api/v1",
 }
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or f"redis+socket://{DATA.broker_socket}"

@@ -23,3 +23,15 @@ class Conflict(Refusal):
 
 class TooLarge(Refusal):
     status, code = 413, "too_large"
+
+
+class Gone(Refusal):
+    status, code = 410, "deleted"
+
+
+class Quarantined(Forbidden):
+    code = "quarantined"
+
+
+class OverQuota(Forbidden):
+    code = "over_quota"

@@ -1,17 +1,34 @@
 from django.urls import path
 
-from registry.environments import api
-from registry.owners.api import MeView
+from registry.audit.api import EventsView
+from registry.environments import api as environments
+from registry.environments import release_api as releases
+from registry.owners import api as owners
 
 ENVIRONMENT = "environments/<owner>/<name>"
 RELEASE = f"{ENVIRONMENT}/releases/<version>"
 
 urlpatterns = [
-    path("me", MeView.as_view()),
-    path("resolve", api.ResolveView.as_view()),
-    path("environments", api.EnvironmentsView.as_view()),
-    path(ENVIRONMENT, api.EnvironmentView.as_view()),
-    path(f"{ENVIRONMENT}/releases", api.ReleasesView.as_view()),
-    path(RELEASE, api.ReleaseView.as_view()),
-    path(f"{RELEASE}/files/<filename>", api.FileView.as_view()),
+    path("me", owners.MeView.as_view()),
+    path("me/token", owners.CurrentTokenView.as_view()),
+    path("tokens", owners.TokensView.as_view()),
+    path("tokens/<token_id>", owners.TokenView.as_view()),
+    path("teams", owners.TeamsView.as_view()),
+    path("teams/<team>/members", owners.MembersView.as_view()),
+    path("teams/<team>/members/<user>", owners.MemberView.as_view()),
+    path("owners/<owner>", owners.OwnerView.as_view()),
+    path("owners/<owner>/events", EventsView.as_view()),
+    path("resolve", releases.ResolveView.as_view()),
+    path("environments", environments.EnvironmentsView.as_view()),
+    path(ENVIRONMENT, environments.EnvironmentView.as_view()),
+    path(f"{ENVIRONMENT}/deprecation", environments.DeprecationView.as_view()),
+    path(f"{ENVIRONMENT}/quarantine", environments.QuarantineView.as_view()),
+    path(f"{ENVIRONMENT}/star", environments.StarView.as_view()),
+    path(f"{ENVIRONMENT}/grants", environments.GrantsView.as_view()),
+    path(f"{ENVIRONMENT}/grants/<grantee>", environments.GrantView.as_view()),
+    path(f"{ENVIRONMENT}/releases", releases.ReleasesView.as_view()),
+    path(RELEASE, releases.ReleaseView.as_view()),
+    path(f"{RELEASE}/source", releases.SourceView.as_view()),
+    path(f"{RELEASE}/yank", releases.YankView.as_view()),
+    path(f"{RELEASE}/files/<filename>", releases.FileView.as_view()),
 ]

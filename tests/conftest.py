@@ -1,13 +1,12 @@
 import pytest
 from django.conf import settings
 from hypothesis import settings as hypothesis_settings
-from rest_framework.test import APIClient
 
 from hub.embedded.postgresql import start_postgresql
 from hub.embedded.services import start_broker
 from hub.embedded.supervisor import Supervisor
-from registry.owners.services import create_token, create_user
 from rlhub.engine.sandbox import Limits, open_sandbox
+from tests.support.api import Caller, sign_up
 from tests.support.model_server import ModelServer
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,26 +27,24 @@ def private_configuration(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
 
-def _caller(name):
-    user = create_user(name=name)
-    client = APIClient(HTTP_AUTHORIZATION=f"Bearer {create_token(user=user, label='test')}")
-    client.user = user
-    return client
-
-
 @pytest.fixture
 def acme(db):
-    return _caller("acme")
+    return sign_up("acme")
 
 
 @pytest.fixture
 def rival(db):
-    return _caller("rival")
+    return sign_up("rival")
+
+
+@pytest.fixture
+def operator(db):
+    return sign_up("boss", is_operator=True)
 
 
 @pytest.fixture
 def anonymous(db):
-    return APIClient()
+    return Caller()
 
 
 @pytest.fixture(scope="session")

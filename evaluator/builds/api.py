@@ -1,58 +1,114 @@
 from typing import Any
 
+from django.http import HttpResponse, HttpResponseBase
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from evaluator.builds.models import Build, Check
-from evaluator.builds.services import current_build, current_checks, recheck
+from evaluator.builds.pylock import pylock_of
+from evaluator.builds.services import current_build, current_checks, get_build, recheck
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
-from registry.api.requests import signed_in
-from registry.environments.models import Release
+from registry.api.requests import origin_of, signed_in
+from registry.api.schema import documented
+from registry.environments.models import Release, Verdict
 from registry.environments.selectors import get_release
+from registry.errors import NotFound
+from registry.files.serving import MEDIA_TYPE, serve
+
+TOML = "application/toml"
 
 
-def report_json(release: Release) -> dict[str, Any]:
-    build = current_build(release)
-    return {
+class CheckSerializer(serializers.Serializer[Check]):
+    id = serializers.CharField(source="name")
+    status = serializers.CharField()
+    summary = serializers.CharField()
+    remedy = serializers.CharField()
+    log = serializers.CharField()
+    needs = serializers.CharField()
+    figures = serializers.DictField()
+
+
+class DependencySerializer(serializers.Serializer[Any]):
+    filename = serializers.CharField()
+    digest = serializers.CharField(source="wheel_id")
+
+
+class BuildSerializer(serializers.Serializer[Build]):
+    number = serializers.IntegerField()
+    python = serializers.CharField()
+    platform = serializers.CharField()
+    bounds = serializers.ListField(child=serializers.CharField())
+    wheels = serializers.SerializerMethodField()
+    pylock = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+
+    @extend_schema_field(DependencySerializer(many=True))
+    def get_wheels(self, build: Build) -> Any:
+        return DependencySerializer(build.dependencies.order_by("filename"), many=True).data
+
+    def get_pylock(self, build: Build) -> str:
+        return f"{origin_of(self.context['request'])}{build.path}/pylock.toml"
+
+
+class ReportSerializer(serializers.Serializer[dict[str, Any]]):
+    verdict = serializers.ChoiceField(Verdict.choices)
+    verdict_detail = serializers.CharField()
+    progress = serializers.CharField()
+    checks = CheckSerializer(many=True)
+    build = BuildSerializer(allow_null=True)
+
+
+def _report(request: Request, release: Release, status: int) -> Response:
+    report = {
         "verdict": release.verdict,
         "verdict_detail": release.verdict_detail,
         "progress": progress_of(Kind.CHECK, release.pk),
-        "checks": [_check_json(check) for check in current_checks(release)],
-        "build": _build_json(build) if build else None,
+        "checks": current_checks(release),
+        "build": current_build(release),
     }
-
-
-def _check_json(check: Check) -> dict[str, Any]:
-    return {
-        "id": check.name,
-        "status": check.status,
-        "summary": check.summary,
-        "remedy": check.remedy,
-        "log": check.log,
-        "needs": check.needs,
-        "figures": check.figures,
-    }
-
-
-def _build_json(build: Build) -> dict[str, Any]:
-    wheels = build.dependencies.order_by("filename")
-    return {
-        "python": build.python,
-        "platform": build.platform,
-        "bounds": build.bounds,
-        "wheels": [{"filename": one.filename, "digest": one.wheel_id} for one in wheels],
-        "created_at": build.created_at,
-    }
+    return Response(ReportSerializer(report, context={"request": request}).data, status=status)
 
 
 class ChecksView(APIView):
+    @documented("Read a release's checks", ReportSerializer)
     def get(self, request: Request, owner: str, name: str, version: str) -> Response:
-        return Response(report_json(get_release(request.user, owner, name, version)))
+        return _report(request, get_release(request.user, owner, name, version), 200)
 
+    @documented("Have a release checked again", ReportSerializer, statuses=[202])
     def post(self, request: Request, owner: str, name: str, version: str) -> Response:
-        actor = signed_in(request)
-        release = get_release(actor, owner, name, version)
+        release = get_release(actor := signed_in(request), owner, name, version)
         recheck(actor=actor, release=release)
-        return Response(report_json(release), status=202)
+        return _report(request, release, 202)
+
+
+def _lock(request: Request, release: Release, number: int | None) -> HttpResponse:
+    lock = pylock_of(request.user, get_build(release, number), origin_of(request))
+    return HttpResponse(lock, content_type=TOML)
+
+
+class CurrentLockView(APIView):
+    @documented("Download the current build's lock", file=TOML)
+    def get(self, request: Request, owner: str, name: str, version: str) -> HttpResponse:
+        return _lock(request, get_release(request.user, owner, name, version), None)
+
+
+class LockView(APIView):
+    @documented("Download one build's lock", file=TOML)
+    def get(
+        self, request: Request, owner: str, name: str, version: str, number: int
+    ) -> HttpResponse:
+        return _lock(request, get_release(request.user, owner, name, version), number)
+
+
+class DependencyView(APIView):
+    @documented("Download one of a build's wheels", file=MEDIA_TYPE, statuses=[200, 206])
+    def get(self, request: Request, number: int, filename: str, **release: str) -> HttpResponseBase:
+        build = get_build(get_release(request.user, **release), number)
+        for dependency in build.dependencies.all():
+            if dependency.filename == filename:
+                return serve(request, dependency.wheel, filename)
+        raise NotFound(f"There is no such wheel in {build}: its pylock.toml lists them.")

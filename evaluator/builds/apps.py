@@ -5,7 +5,8 @@ class BuildsConfig(AppConfig):
     name = "evaluator.builds"
 
     def ready(self) -> None:
-        from evaluator.builds.services import queue_check
-        from registry.environments.signals import release_published
+        from evaluator.builds.services import forget_release, queue_check
+        from registry.environments.signals import release_deleted, release_published
 
         release_published.connect(queue_check)
+        release_deleted.connect(forget_release)

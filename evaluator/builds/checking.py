@@ -1,19 +1,16 @@
 """The check job: build a release, run the engine's checks, and report the verdict."""
 
-import shutil
-import tempfile
-from pathlib import Path
-
 from evaluator.builds.services import (
     create_build,
     current_build,
     current_checks,
+    restore_environments,
     restore_lock,
     restore_wheel,
 )
 from evaluator.jobs.leases import Lease
 from registry.environments.models import Release
-from registry.environments.services import record_verdict
+from registry.environments.releases import record_verdict
 from registry.files.models import Blob
 from registry.files.services import store_file
 from rlhub.engine.build import Lock, resolve
@@ -29,7 +26,7 @@ def check_release(lease: Lease, sandbox: Sandbox) -> None:
     release = Release.objects.get(pk=lease.job.subject)
     with lease.writing(progress="Building its virtualenv."):
         current_checks(release).delete()
-    wheel = read_wheel(restore_wheel(release.wheel_filename, release.wheel).path)
+    wheel = read_wheel(restore_wheel(release).path)
     subject = Subject(wheel, read_profile(wheel), _source_members(release))
 
     checks = []
@@ -53,7 +50,8 @@ def give_up(subject: str, reason: str) -> None:
 def _lock(lease: Lease, release: Release, subject: Subject, sandbox: Sandbox) -> Lock:
     if build := current_build(release):
         return restore_lock(build)
-    lock = resolve(subject.wheel, subject.profile, sandbox)
+    environments = [read_wheel(wheel.path) for wheel in restore_environments(release)]
+    lock = resolve(subject.wheel, subject.profile, sandbox, environments)
     stored = Blob.objects.in_bulk([wheel.digest for wheel in lock.dependencies])
     for wheel in lock.dependencies:
         if wheel.digest not in stored:
@@ -79,7 +77,5 @@ def _save(release: Release, check: Check) -> None:
 def _source_members(release: Release) -> list[str]:
     if release.source is None:
         return []
-    with release.source.open() as stream, tempfile.NamedTemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        return read_source(Path(copy.name), release.source_filename).members
+    with release.source.local_copy() as copy:
+        return read_source(copy, release.source_filename).members

@@ -30,7 +30,16 @@ class Build(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"build {self.pk} of {self.release}"
+        return f"build {self.number} of {self.release}"
+
+    @property
+    def number(self) -> int:
+        return self.release.builds.filter(pk__lte=self.pk).count()
+
+    @property
+    def path(self) -> str:
+        releases = f"/api/v1/environments/{self.release.environment}/releases"
+        return f"{releases}/{self.release.version}/builds/{self.number}"
 
 
 class Dependency(models.Model):

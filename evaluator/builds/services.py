@@ -2,6 +2,7 @@
 
 import json
 import sysconfig
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -9,25 +10,41 @@ from django.db.models import Q, QuerySet
 
 from evaluator.builds.models import Build, Check, Dependency
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import enqueue
+from evaluator.jobs.services import call_off, enqueue
+from registry.environments.dependencies import dependencies_of
 from registry.environments.models import Release, Verdict
-from registry.environments.services import record_verdict
-from registry.errors import Conflict
+from registry.environments.releases import record_verdict
+from registry.errors import Conflict, NotFound, Refusal
 from registry.files.models import Blob
-from registry.owners.models import User
-from registry.owners.services import require_owner
-from rlhub.engine.build import Lock, LockedWheel, cache_wheel
+from registry.owners.models import Scope, User
+from registry.owners.permissions import require
+from rlhub.engine.build import Lock, LockedWheel, cache_wheel, forget_wheel
+from rlhub.engine.failures import Failure
 from rlhub.packages.profile import Profile
 
 
 def queue_check(*, release: Release, **_: Any) -> None:
-    enqueue(Kind.CHECK, release.pk)
+    enqueue(Kind.CHECK, release.pk, release.environment.owner)
+
+
+def forget_release(*, release: Release, **_: Any) -> None:
+    """Logs and arguments can quote a credential, and this machine's cache has the wheel itself."""
+    call_off(Kind.CHECK, release.pk)
+    release.checks.all().delete()
+    release.builds.update(arguments="{}")
+    wheel = LockedWheel(release.wheel_filename, release.digest)
+    transaction.on_commit(partial(_evict_if_erased, wheel), robust=True)
+
+
+def _evict_if_erased(wheel: LockedWheel) -> None:
+    if not Blob.objects.filter(pk=wheel.digest).exists():
+        forget_wheel(wheel)
 
 
 @transaction.atomic
 def recheck(*, actor: User, release: Release) -> None:
     """Resolve and check again. A release that passed keeps its build: scores depend on it."""
-    require_owner(actor, release.environment.owner.name)
+    require(actor, Scope.PUBLISH, release.environment.owner.name, release.environment.name)
     release.refresh_from_db(from_queryset=Release.objects.select_for_update(no_key=True))
     if release.verdict == Verdict.PASS:
         raise Conflict(f"{release} has passed, so its build is kept: there is nothing to redo.")
@@ -42,12 +59,25 @@ def current_build(release: Release) -> Build | None:
     return release.builds.filter(is_current=True).first()
 
 
+def get_build(release: Release, number: int | None) -> Build:
+    """A release's builds are numbered from 1. No number means the current one."""
+    builds = {build.number: build for build in release.builds.all()}
+    build = current_build(release) if number is None else builds.get(number)
+    if build is None:
+        raise NotFound(
+            f"{release} has no such build: `rlhub info {release}` shows how its checks stand."
+        )
+    return build
+
+
 def current_checks(release: Release) -> QuerySet[Check]:
     return release.checks.filter(Q(build=None) | Q(build__is_current=True))
 
 
 def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
     """The lock's wheels must be in storage already."""
+    # Other environments stay their owners', to withdraw or delete, so a build does not keep them.
+    borrowed = {dependency.digest for dependency in dependencies_of(release)}
     build = release.builds.create(
         python=lock.python,
         platform=sysconfig.get_platform(),
@@ -61,6 +91,7 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
     Dependency.objects.bulk_create(
         Dependency(build=build, filename=wheel.filename, wheel_id=wheel.digest)
         for wheel in lock.dependencies
+        if wheel.digest not in borrowed
     )
     return build
 
@@ -68,10 +99,25 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
 def restore_lock(build: Build) -> Lock:
     """From storage alone: the package index is never asked again."""
     dependencies = build.dependencies.select_related("wheel")
-    return Lock(build.python, [restore_wheel(one.filename, one.wheel) for one in dependencies])
+    wheels = [_restore(one.filename, one.wheel) for one in dependencies]
+    return Lock(build.python, [*wheels, *restore_environments(build.release)])
 
 
-def restore_wheel(filename: str, blob: Blob) -> LockedWheel:
+def restore_environments(release: Release) -> list[LockedWheel]:
+    """The wheels of the other environments that it depends on."""
+    try:
+        return list(map(restore_wheel, dependencies_of(release)))
+    except Refusal as refusal:
+        raise Failure(
+            str(refusal), needs="another environment", remedy="Depend on one that is available."
+        ) from None
+
+
+def restore_wheel(release: Release) -> LockedWheel:
+    return _restore(release.wheel_filename, release.stored_wheel())
+
+
+def _restore(filename: str, blob: Blob) -> LockedWheel:
     wheel = LockedWheel(filename, blob.digest)
     cache_wheel(wheel, blob.open)
     return wheel

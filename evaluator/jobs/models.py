@@ -2,6 +2,8 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from registry.owners.models import Owner
+
 
 class Kind(models.TextChoices):
     """Also the name of the queue that the job waits in."""
@@ -19,6 +21,7 @@ class State(models.TextChoices):
 class Job(models.Model):
     kind = models.CharField(choices=Kind)
     subject = models.CharField(help_text="The primary key of the release or run.")
+    owner = models.ForeignKey(Owner, models.PROTECT, null=True, related_name="jobs")
     state = models.CharField(choices=State, default=State.QUEUED)
     attempt = models.PositiveIntegerField(default=0)
     setbacks = models.PositiveIntegerField(default=0)

@@ -12,23 +12,40 @@ from django.db.models.functions import Now
 from kombu.exceptions import OperationalError as BrokerError
 
 from evaluator.jobs.models import Job, Kind, State, Worker
+from registry.errors import OverQuota
+from registry.owners.models import Owner
+from registry.owners.quotas import daily_job_quota, lock_owner
+from rlhub.text import counted
 
 TASK_NAME = "evaluator.work"
 WAKE_AGAIN = timedelta(seconds=30)
+DAY = timedelta(days=1)
 WORKER_SILENCE = timedelta(seconds=20)
 
 logger = logging.getLogger(__name__)
 
 
-def enqueue(kind: Kind, subject: object) -> Job:
-    """Call inside the transaction that causes the job."""
-    job = Job.objects.create(kind=kind, subject=str(subject), due_at=Now() + WAKE_AGAIN)
+@transaction.atomic
+def enqueue(kind: Kind, subject: object, owner: Owner) -> Job:
+    """Call inside the transaction that causes the job. Its retries use no more of the quota."""
+    quota = daily_job_quota(lock_owner(owner))
+    if quota is not None and owner.jobs.filter(created_at__gt=Now() - DAY).count() >= quota:
+        raise OverQuota(
+            f"{owner} has used its quota of {counted(quota, 'job')} in 24 hours, counting checks "
+            "and runs: try again later, or ask the operator for more."
+        )
+    job = owner.jobs.create(kind=kind, subject=str(subject), due_at=Now() + WAKE_AGAIN)
     transaction.on_commit(partial(_wake, job))
     return job
 
 
 def open_jobs() -> QuerySet[Job]:
     return Job.objects.exclude(state=State.ENDED)
+
+
+def call_off(kind: Kind, subject: object) -> None:
+    """A worker that has the job loses its lease, so it writes nothing more."""
+    open_jobs().filter(kind=kind, subject=str(subject)).update(state=State.ENDED, progress="")
 
 
 def progress_of(kind: Kind, subject: object) -> str:

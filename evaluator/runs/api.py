@@ -1,7 +1,7 @@
 import json
-from dataclasses import asdict
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -9,50 +9,71 @@ from rest_framework.views import APIView
 
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
-from evaluator.runs.models import Episode, Run
+from evaluator.runs.models import Episode, Run, RunState
 from evaluator.runs.selectors import commonest_errors, get_run, leaderboard
 from evaluator.runs.services import start_run
 from evaluator.tasksets.selectors import get_taskset
 from registry.api.pagination import paged
-from registry.api.parsers import JSONParser
 from registry.api.requests import signed_in, validated
+from registry.api.schema import documented
 from registry.environments.selectors import resolve
 
 MAX_CONCURRENCY = 32
 
 
-def run_json(run: Run) -> dict[str, Any]:
-    return {
-        "id": run.id,
-        "release": str(run.board.build.release),
-        "taskset": str(run.board.taskset),
-        "model": run.model,
-        "base_url": run.endpoint.base_url,
-        "sampling": run.sampling,
-        "concurrency": run.concurrency,
-        "state": run.state,
-        "progress": progress_of(Kind.RUN, run.pk),
-        "failure": run.failure,
-        "mean": run.mean,
-        "low": run.low,
-        "high": run.high,
-        "n": run.n,
-        "errors": run.errors,
-        "commonest_errors": commonest_errors(run),
-        "created_at": run.created_at,
-        "ended_at": run.ended_at,
-    }
+class ErrorCountSerializer(serializers.Serializer[None]):
+    error = serializers.CharField()
+    count = serializers.IntegerField()
 
 
-def episode_json(episode: Episode) -> dict[str, Any]:
-    return {
-        "task": episode.task,
-        "rollout": episode.rollout,
-        "reward": episode.reward,
-        "error": episode.error,
-        "metrics": episode.metrics,
-        "transcript": json.loads(episode.transcript, parse_constant=str),
-    }
+class ScoreSerializer(serializers.Serializer[Any]):
+    mean = serializers.FloatField(allow_null=True)
+    low = serializers.FloatField(allow_null=True)
+    high = serializers.FloatField(allow_null=True)
+    n = serializers.IntegerField(allow_null=True)
+    errors = serializers.IntegerField(allow_null=True)  # type: ignore[assignment]
+    ended_at = serializers.DateTimeField(allow_null=True)
+
+
+class RunSerializer(ScoreSerializer):
+    id = serializers.UUIDField()
+    release = serializers.CharField(source="board.build.release")
+    taskset = serializers.CharField(source="board.taskset")
+    model = serializers.CharField()
+    base_url = serializers.CharField(source="endpoint.base_url")
+    sampling = serializers.DictField()
+    concurrency = serializers.IntegerField()
+    state = serializers.ChoiceField(RunState.choices)
+    progress = serializers.SerializerMethodField()
+    failure = serializers.CharField()
+    commonest_errors = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+
+    def get_progress(self, run: Run) -> str:
+        return progress_of(Kind.RUN, run.pk)
+
+    @extend_schema_field(ErrorCountSerializer(many=True))
+    def get_commonest_errors(self, run: Run) -> list[dict[str, Any]]:
+        return commonest_errors(run)
+
+
+class RowSerializer(ScoreSerializer):
+    rank = serializers.IntegerField()
+    model = serializers.CharField()
+    submitter = serializers.CharField()
+    tries = serializers.IntegerField()
+
+
+class EpisodeSerializer(serializers.Serializer[Episode]):
+    task = serializers.IntegerField()
+    rollout = serializers.IntegerField()
+    reward = serializers.FloatField()
+    error = serializers.CharField()
+    metrics = serializers.DictField()
+    transcript = serializers.SerializerMethodField()
+
+    def get_transcript(self, episode: Episode) -> list[dict[str, Any]]:
+        return list(json.loads(episode.transcript, parse_constant=str))
 
 
 class BoardInput(serializers.Serializer[None]):
@@ -74,27 +95,29 @@ class RunInput(BoardInput):
 
 
 class RunsView(APIView):
-    parser_classes = [JSONParser]
-
+    @documented("Start a run", RunSerializer, takes=RunInput, statuses=[201])
     def post(self, request: Request) -> Response:
         run = start_run(actor=signed_in(request), **validated(RunInput, request.data))
-        return Response(run_json(run), status=201)
+        return Response(RunSerializer(run).data, status=201)
 
 
 class RunView(APIView):
+    @documented("Read a run", RunSerializer)
     def get(self, request: Request, run_id: str) -> Response:
-        return Response(run_json(get_run(signed_in(request), run_id)))
+        return Response(RunSerializer(get_run(signed_in(request), run_id)).data)
 
 
 class EpisodesView(APIView):
+    @documented("List a run's episodes", page_of=EpisodeSerializer)
     def get(self, request: Request, run_id: str) -> Response:
         episodes = get_run(signed_in(request), run_id).episodes.order_by("task", "rollout")
-        return paged(request, episodes, episode_json)
+        return paged(request, episodes, EpisodeSerializer)
 
 
 class LeaderboardView(APIView):
+    @documented("Read a leaderboard", page_of=RowSerializer, query=BoardInput)
     def get(self, request: Request) -> Response:
         board = validated(BoardInput, request.query_params)
         release = resolve(request.user, board["ref"])
         taskset = get_taskset(release.environment, board["taskset"])
-        return paged(request, leaderboard(request.user, release, taskset), asdict)
+        return paged(request, leaderboard(request.user, release, taskset), RowSerializer)

@@ -65,7 +65,7 @@ def _play_remaining(lease: Lease, run: Run, sandbox: Sandbox) -> None:
 
 def _restore(board: Board, sandbox: Sandbox) -> Runnable:
     build = board.build
-    wheel = restore_wheel(build.release.wheel_filename, build.release.wheel)
+    wheel = restore_wheel(build.release)
     arguments = json.loads(board.arguments)
     profile = Profile(
         build.adapter, board.entry_point, arguments, key_variables=build.key_variables

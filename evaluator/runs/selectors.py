@@ -11,12 +11,12 @@ from django.db.models import Count, QuerySet
 from evaluator.runs.models import Board, Run, RunState
 from evaluator.runs.statistics import Estimate, rank
 from evaluator.tasksets.models import Taskset
-from evaluator.tasksets.selectors import may_use
+from evaluator.tasksets.selectors import may_use, require_use
 from registry.environments.models import Release
 from registry.environments.selectors import visible_environments
 from registry.errors import NotFound
 from registry.owners.models import Viewer
-from registry.owners.services import owners_for
+from registry.owners.permissions import owners_for
 
 HELD_OUT_DECIMALS = 3
 
@@ -28,9 +28,11 @@ def get_run(viewer: Viewer, run_id: str) -> Run:
         board__taskset__environment__in=visible_environments(viewer),
     )
     try:
-        return mine.get(pk=run_id)
+        run = mine.get(pk=run_id)
     except (Run.DoesNotExist, ValidationError):
         raise NotFound("You started no run with that id: `rlhub eval` prints it.") from None
+    require_use(viewer, run.board.taskset)  # they may have left the team since
+    return run
 
 
 def commonest_errors(run: Run, limit: int = 5) -> list[dict[str, Any]]:
@@ -85,4 +87,5 @@ def leaderboard(viewer: Viewer, release: Release, taskset: Taskset) -> list[Row]
 
 def scored_boards(taskset: Taskset) -> QuerySet[Board]:
     boards = taskset.boards.filter(runs__state=RunState.COMPLETE, build__is_current=True)
+    boards = boards.exclude(build__release__wheel=None)
     return boards.select_related("build__release").distinct().order_by("-pk")

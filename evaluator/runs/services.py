@@ -1,23 +1,26 @@
 """Starting and ending runs."""
 
 import json
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluator.builds.models import Build
 from evaluator.builds.services import current_build
 from evaluator.endpoints.services import create_endpoint, erase_key
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import enqueue
+from evaluator.jobs.services import call_off, enqueue
 from evaluator.runs.models import Board, Run, RunState
 from evaluator.runs.statistics import estimate
 from evaluator.tasksets.models import Taskset
 from evaluator.tasksets.selectors import get_taskset, require_use
-from registry.environments.models import Release, Verdict
+from registry.environments.models import Environment, Release, Verdict
 from registry.environments.selectors import resolve
 from registry.errors import Conflict
-from registry.owners.models import User
+from registry.owners.models import Scope, User
+from registry.owners.permissions import require_scope
 from rlhub.digests import digest_of_bytes
 from rlhub.engine.checks import LOWEST_REWARD
 from rlhub.engine.trial import SUPPLIED_TASKS
@@ -37,6 +40,7 @@ def start_run(
     concurrency: int,
 ) -> Run:
     release = resolve(actor, ref)
+    require_scope(actor, Scope.EVALUATE, release.environment.owner.name, release.environment.name)
     tasks = get_taskset(release.environment, taskset)
     require_use(actor, tasks)
     run = Run.objects.create(
@@ -47,7 +51,7 @@ def start_run(
         sampling=sampling,
         concurrency=concurrency,
     )
-    enqueue(Kind.RUN, run.pk)
+    enqueue(Kind.RUN, run.pk, run.submitter)
     return run
 
 
@@ -98,6 +102,25 @@ def complete_run(run: Run) -> None:
 def fail_run(run: Run, reason: str) -> None:
     run.failure = reason
     _end(run, RunState.FAILED)
+
+
+def stop_runs_of_deleted(*, release: Release, **_: Any) -> None:
+    boards = Board.objects.filter(build__release=release)
+    _stop_runs(boards, "The release was deleted.")
+    boards.update(arguments="{}")
+
+
+def stop_runs_in_quarantine(*, environment: Environment, **_: Any) -> None:
+    boards = Board.objects.filter(build__release__environment=environment)
+    _stop_runs(boards, "The environment was put in quarantine.")
+
+
+def _stop_runs(boards: QuerySet[Board], reason: str) -> None:
+    unended = Run.objects.filter(board__in=boards, ended_at=None)
+    for run_id in unended.values_list("pk", flat=True):
+        call_off(Kind.RUN, run_id)
+        if run := unended.filter(pk=run_id).first():  # unless its worker has just ended it
+            fail_run(run, reason)
 
 
 def _end(run: Run, state: RunState) -> None:

@@ -12,20 +12,37 @@ from evaluator.tasksets.selectors import get_taskset, require_use, tasksets_of
 from evaluator.tasksets.services import push_taskset
 from registry.api.pagination import paged
 from registry.api.requests import signed_in, validated
+from registry.api.schema import documented
+from registry.api.uploads import UploadView
 from registry.environments.selectors import get_environment
 
 
-def taskset_json(taskset: Taskset) -> dict[str, Any]:
+class TasksetSerializer(serializers.Serializer[Taskset]):
     # No digest: it would let anyone confirm a guess at held-out tasks.
-    return {
-        "ref": str(taskset),
-        "owner": taskset.owner.name,
-        "name": taskset.name,
-        "version": taskset.version,
-        "held_out": taskset.held_out,
-        "count": taskset.count,
-        "created_at": taskset.created_at,
-    }
+    ref = serializers.CharField(source="*")
+    owner = serializers.CharField()
+    name = serializers.CharField()
+    version = serializers.IntegerField()
+    held_out = serializers.BooleanField()
+    count = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+
+
+class PushedTasksetSerializer(TasksetSerializer):
+    created = serializers.SerializerMethodField()
+
+    def get_created(self, taskset: Taskset) -> bool:
+        return bool(self.context["created"])
+
+
+class TaskSerializer(serializers.Serializer[bytes]):
+    """A JSON object, as it was pushed."""
+
+    question = serializers.JSONField(required=False)
+    answer = serializers.JSONField(required=False)
+
+    def to_representation(self, instance: bytes) -> Any:
+        return json.loads(instance)
 
 
 class StatedBoolean(serializers.BooleanField):
@@ -44,22 +61,26 @@ class TasksInput(serializers.Serializer[None]):
     taskset = serializers.CharField()
 
 
-class TasksetsView(APIView):
+class TasksetsView(UploadView):
+    @documented("List an environment's tasksets", page_of=TasksetSerializer)
     def get(self, request: Request, owner: str, name: str) -> Response:
-        return paged(request, tasksets_of(get_environment(request.user, owner, name)), taskset_json)
+        tasksets = tasksets_of(get_environment(request.user, owner, name))
+        return paged(request, tasksets, TasksetSerializer)
 
+    @documented("Push a taskset", PushedTasksetSerializer, takes=TasksetInput, statuses=[201, 200])
     def post(self, request: Request, owner: str, name: str) -> Response:
-        actor = signed_in(request)
-        environment = get_environment(actor, owner, name)
+        environment = get_environment(actor := signed_in(request), owner, name)
         taskset, is_new = push_taskset(
             actor=actor, environment=environment, **validated(TasksetInput, request.data)
         )
-        return Response({**taskset_json(taskset), "created": is_new}, status=201 if is_new else 200)
+        body = PushedTasksetSerializer(taskset, context={"created": is_new})
+        return Response(body.data, status=201 if is_new else 200)
 
 
 class TasksView(APIView):
+    @documented("Read a taskset's tasks", page_of=TaskSerializer, query=TasksInput)
     def get(self, request: Request, owner: str, name: str) -> Response:
         environment = get_environment(request.user, owner, name)
         taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
         require_use(request.user, taskset)
-        return paged(request, taskset.read_lines(), json.loads)
+        return paged(request, taskset.read_lines(), TaskSerializer)

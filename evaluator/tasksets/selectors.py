@@ -5,8 +5,8 @@ from django.db.models import QuerySet
 from evaluator.tasksets.models import NAME_PATTERN, Taskset
 from registry.environments.models import Environment
 from registry.errors import Forbidden, NotFound
-from registry.owners.models import Viewer
-from registry.owners.services import acts_for
+from registry.owners.models import Scope, Viewer
+from registry.owners.permissions import may
 from rlhub.references import OWNER_PATTERN
 
 _REFERENCE = re.compile(
@@ -37,9 +37,13 @@ def get_taskset(environment: Environment, reference: str) -> Taskset:
 
 def may_use(viewer: Viewer, taskset: Taskset) -> bool:
     """Whether someone may read the tasks, or send them to a model."""
-    return not taskset.held_out or acts_for(viewer, taskset.owner)
+    environment = taskset.environment.name
+    return not taskset.held_out or may(viewer, Scope.EVALUATE, taskset.owner, environment)
 
 
 def require_use(viewer: Viewer, taskset: Taskset) -> None:
     if not may_use(viewer, taskset):
-        raise Forbidden(f"{taskset} is held out: only {taskset.owner} may read or run it.")
+        raise Forbidden(
+            f"{taskset} is held out: only {taskset.owner} may read or run it, or in a team its "
+            "publishers and admins, with a token that has the scope evaluate."
+        )

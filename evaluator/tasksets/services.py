@@ -7,11 +7,15 @@ from django.db import transaction
 from evaluator.tasksets.importing import import_tasks
 from evaluator.tasksets.models import NAME_PATTERN, Taskset
 from evaluator.tasksets.selectors import tasksets_of
+from registry.audit.models import Action
+from registry.environments.listing import lock_environment, log_event
 from registry.environments.models import Environment
 from registry.errors import Conflict, Refusal
 from registry.files.services import store
-from registry.owners.models import User
-from registry.owners.services import require_owner
+from registry.owners.models import Scope, User
+from registry.owners.permissions import require
+from registry.owners.quotas import charge_storage
+from rlhub.digests import digest_of_bytes
 from rlhub.packages.profile import CLASSIC
 
 
@@ -19,7 +23,7 @@ def push_taskset(
     *, actor: User, environment: Environment, name: str, file: IO[bytes], held_out: bool
 ) -> tuple[Taskset, bool]:
     """The taskset, and whether it is new. Other tasks under a name make its next version."""
-    owner = require_owner(actor, environment.owner.name)
+    owner = require(actor, Scope.EVALUATE, environment.owner.name, environment.name)
     name = name.lower()
     if not re.fullmatch(NAME_PATTERN, name):
         raise Refusal(
@@ -29,21 +33,23 @@ def push_taskset(
     lines = import_tasks(file, needs_question=environment.latest.framework == CLASSIC)
 
     with transaction.atomic():
-        Environment.objects.select_for_update(no_key=True).only("pk").get(pk=environment.pk)
+        lock_environment(environment)
         last = tasksets_of(environment).filter(owner=owner, name=name).first()
         # One forgotten flag must not publish the next version of a test set.
         if last and last.held_out != held_out:
             kind, flag = ("held out", "add") if last.held_out else ("public", "drop")
             raise Conflict(f"The taskset {name} is {kind}: {flag} --held-out, or use another name.")
-        blob = store(io.BytesIO(b"".join(lines)))
-        if last and last.file_id == blob.digest:
+        content = b"".join(lines)
+        if last and last.file_id == digest_of_bytes(content):
             return last, False
+        charge_storage(owner, len(content))
         taskset = environment.tasksets.create(
             owner=owner,
             name=name,
             version=last.version + 1 if last else 1,
             held_out=held_out,
-            file=blob,
+            file=store(io.BytesIO(content)),
             count=len(lines),
         )
+        log_event(actor, Action.PUSH_TASKSET, environment, str(taskset))
     return taskset, True

@@ -1,1 +1,1 @@
-"""What every REST route shares: authentication, one error shape, and pages."""
+"""What every REST route shares: authentication, one error shape, pages, uploads and the schema."""

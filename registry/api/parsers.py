@@ -8,12 +8,13 @@ from rest_framework.exceptions import ParseError
 from registry.errors import TooLarge
 
 MAX_JSON_BYTES = 1 << 20
+MAX_FORM_FIELD_BYTES = 2 << 20
 
 
-def _limit_body(context: Mapping[str, Any] | None, limit: int) -> None:
+def _limit_body(context: Mapping[str, Any] | None, limit: int, allowance: int = 0) -> None:
     """Refuse by the declared length, before any of the body is read."""
     assert context is not None
-    if int(context["request"].META.get("CONTENT_LENGTH") or 0) > limit:
+    if int(context["request"].META.get("CONTENT_LENGTH") or 0) > limit + allowance:
         raise TooLarge(f"The request is over this hub's limit of {limit >> 20} MiB: send less.")
 
 
@@ -38,5 +39,5 @@ class MultiPartParser(parsers.MultiPartParser):
         media_type: str | None = None,
         parser_context: Mapping[str, Any] | None = None,
     ) -> Any:
-        _limit_body(parser_context, settings.MAX_UPLOAD_BYTES)
+        _limit_body(parser_context, settings.MAX_UPLOAD_BYTES, MAX_FORM_FIELD_BYTES)
         return super().parse(stream, media_type, parser_context)

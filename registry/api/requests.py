@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
 from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
@@ -25,3 +26,7 @@ def signed_in(request: Request) -> User:
 def origin_of(request: HttpRequest) -> str:
     """The hub's address as the caller knows it."""
     return request.build_absolute_uri("/").rstrip("/")
+
+
+def addresses_of_hub(request: HttpRequest) -> list[str]:
+    return [origin_of(request), settings.PUBLIC_URL]

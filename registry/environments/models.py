@@ -4,12 +4,19 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Left
 
+from registry.errors import Gone
 from registry.files.models import Blob
-from registry.owners.models import Owner, Visibility
+from registry.owners.models import Owner, User, Visibility
 from rlhub.engine.report import describe_verdict
+from rlhub.wheel_urls import file_path
 
 SEARCH_LANGUAGE = "english"
 SEARCHED_README_CHARACTERS = 50_000
+
+
+class Type(models.TextChoices):
+    TRAIN = "train"
+    EVAL = "eval"
 
 
 class Environment(models.Model):
@@ -19,9 +26,17 @@ class Environment(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
-    # Copied from the latest release, so that listing and searching read one table.
+    edited_tags = models.JSONField(null=True, help_text="If set, they replace the release's.")
+    edited_types = models.JSONField(null=True, help_text="If not set, the tags decide.")
+    is_deprecated = models.BooleanField(default=False)
+    deprecation_reason = models.TextField(default="")
+    successor = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    quarantine_reason = models.TextField(default="", help_text="Set only in quarantine.")
+
+    # Derived from the latest release, so that listing and searching read one table.
     latest = models.ForeignKey("Release", models.PROTECT, null=True, related_name="+")
     tags = models.JSONField(default=list)
+    types = models.JSONField(default=list)
     summary = models.TextField(default="")
     readme = models.TextField(default="")
     search_vector = models.GeneratedField(
@@ -62,6 +77,35 @@ class Environment(models.Model):
         return self.visibility == Visibility.PUBLIC
 
 
+class Grant(models.Model):
+    """Read access for a user, or for every member of a team."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="grants")
+    grantee = models.ForeignKey(Owner, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="grant_is_unique", fields=["environment", "grantee"])
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.environment} to {self.grantee}"
+
+
+class Star(models.Model):
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="star_is_unique", fields=["environment", "user"])
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.environment} by {self.user}"
+
+
 class Verdict(models.TextChoices):
     PENDING = "pending"
     PASS = "pass"
@@ -70,10 +114,12 @@ class Verdict(models.TextChoices):
 
 
 class Release(models.Model):
+    """A deleted one stays as a tombstone, with no files, so that its version is never reused."""
+
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="releases")
     version = models.CharField(max_length=64)
     canonical_version = models.CharField(max_length=64)
-    wheel = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+    wheel = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
     wheel_filename = models.CharField(max_length=255)
     wheel_fingerprint = models.CharField()
     source = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
@@ -87,9 +133,18 @@ class Release(models.Model):
     tags = models.JSONField()
     requires_python = models.TextField()
     dependencies = models.JSONField()
+    environments = models.JSONField(
+        default=dict, help_text="The release that each dependency on this hub names, by its line."
+    )
     framework = models.CharField()
+    metadata = models.BinaryField(null=True, help_text="The wheel's METADATA, for installers.")
+    metadata_digest = models.CharField(default="")
 
-    # The evaluator sets the verdict. Above, only attaching the source ever changes anything.
+    # Above, only attaching the source and deleting ever change what is known.
+    yank_reason = models.TextField(default="", help_text="Set only while it is yanked.")
+    deletion_reason = models.TextField(default="")
+    deleted_digest = models.CharField(default="")
+    downloads = models.PositiveBigIntegerField(default=0)
     verdict = models.CharField(choices=Verdict, default=Verdict.PENDING)
     verdict_detail = models.TextField(default="")
     bounds = models.JSONField(help_text="Requirements that every install command adds.")
@@ -102,6 +157,11 @@ class Release(models.Model):
             models.CheckConstraint(
                 name="release_verdict_is_known", condition=Q(verdict__in=Verdict.values)
             ),
+            models.CheckConstraint(
+                name="release_has_a_wheel_or_is_a_tombstone",
+                condition=Q(wheel__isnull=False, deleted_digest="")
+                | (Q(wheel=None, source=None) & ~Q(deleted_digest="")),
+            ),
         ]
 
     def __str__(self) -> str:
@@ -112,7 +172,20 @@ class Release(models.Model):
 
     @property
     def digest(self) -> str:
-        return self.wheel_id
+        return self.wheel_id or self.deleted_digest
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.wheel_id is None
+
+    def require_not_deleted(self) -> None:
+        if self.is_deleted:
+            raise Gone(f"{self} was deleted ({self.deletion_reason}): use another version.")
+
+    def stored_wheel(self) -> Blob:
+        self.require_not_deleted()
+        assert self.wheel is not None
+        return self.wheel
 
     @property
     def source_filename(self) -> str:
@@ -123,4 +196,17 @@ class Release(models.Model):
         return describe_verdict(self.verdict, self.verdict_detail)
 
     def download_path(self, filename: str) -> str:
-        return f"/api/v1/environments/{self.environment}/releases/{self.version}/files/{filename}"
+        return file_path(str(self.environment), self.version, filename)
+
+
+class WaitingSource(models.Model):
+    """A source archive that came before its wheel, as twine and uv may send them."""
+
+    owner = models.ForeignKey(Owner, models.CASCADE, related_name="+")
+    name = models.CharField()
+    canonical_version = models.CharField()
+    archive = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.name}@{self.canonical_version}"

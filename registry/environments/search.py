@@ -8,18 +8,43 @@ from django.contrib.postgres.search import SearchQuery, SearchRank
 from django.db.models import F, Q, QuerySet
 
 from registry.environments.models import SEARCH_LANGUAGE, Environment
-from registry.environments.selectors import visible_environments
+from registry.environments.selectors import listed_environments, with_counts
 from registry.environments.tags import normalise_tag
 from registry.owners.models import Viewer
 from rlhub.text import one_line
 
 MAX_QUERY_CHARACTERS = 200
+SORTS = {"updated": "-updated_at", "stars": "-stars", "downloads": "-downloads"}
 
 
-def search(viewer: Viewer, query: str = "", tags: Sequence[str] = ()) -> QuerySet[Environment]:
-    found = visible_environments(viewer).select_related("latest").defer("latest__readme")
-    if wanted := [tag for tag in map(normalise_tag, tags) if tag]:
-        found = found.filter(tags__contains=wanted)
+def search(
+    viewer: Viewer,
+    query: str = "",
+    tags: Sequence[str] = (),
+    *,
+    owner: str = "",
+    type: str = "",
+    verdict: str = "",
+    framework: str = "",
+    visibility: str = "",
+    starred: bool = False,
+    sort: str = "relevance",
+) -> QuerySet[Environment]:
+    found = with_counts(listed_environments(viewer), viewer)
+    wanted = {
+        "tags__contains": [tag for tag in map(normalise_tag, tags) if tag],
+        "owner__name": owner.lower(),
+        "types__contains": type and [type],
+        "latest__verdict": verdict,
+        "latest__framework": framework,
+        "visibility": visibility,
+        "is_starred": starred,
+    }
+    found = _matching(found.filter(**{key: value for key, value in wanted.items() if value}), query)
+    return found.order_by(SORTS[sort], "pk") if sort in SORTS else found
+
+
+def _matching(found: QuerySet[Environment], query: str) -> QuerySet[Environment]:
     query = one_line(query, MAX_QUERY_CHARACTERS)
     if not query:
         return found.order_by("-updated_at", "pk")

@@ -1,33 +1,75 @@
 """Reading environments. Every route reaches one through `visible_environments`."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 from packaging.version import Version
 
-from registry.environments.models import Environment, Release
-from registry.errors import NotFound
-from registry.owners.models import Viewer, Visibility
-from registry.owners.services import owners_for
+from registry.environments.models import Environment, Grant, Release, Star
+from registry.errors import NotFound, Quarantined, Refusal
+from registry.owners.models import Owner, User, Viewer, Visibility
+from registry.owners.permissions import may_operate, owners_for
 from rlhub.errors import InvalidReference
 from rlhub.references import Reference
 
 _VERSIONS_IN_AN_ERROR = 5
+_PUBLIC = Q(visibility=Visibility.PUBLIC)
 
 
-def visible_environments(viewer: Viewer) -> QuerySet[Environment]:
+def visible_environments(viewer: Viewer | Owner) -> QuerySet[Environment]:
     """The one place that decides who may see an environment."""
-    permitted = Q(visibility=Visibility.PUBLIC) | Q(owner__in=owners_for(viewer))
-    environments = Environment.objects.filter(permitted).select_related("owner")
+    if isinstance(viewer, Owner):
+        owners = owners_for(viewer.user) if viewer.user else Owner.objects.filter(pk=viewer.pk)
+    else:
+        owners = owners_for(viewer)
+    granted = Grant.objects.filter(grantee__in=owners).values("environment")
+    entitled = Q(owner__in=owners) | Q(pk__in=granted)
+    if isinstance(viewer, User) and viewer.token and viewer.token.environment:
+        owner, _, name = viewer.token.environment.partition("/")
+        entitled &= Q(owner__name=owner, name=name)
+    environments = Environment.objects.filter(_PUBLIC | entitled).select_related("owner")
     return environments.defer("readme", "search_vector")
 
 
-def get_environment(viewer: Viewer, owner: str, name: str) -> Environment:
-    """By the parts of a URL, where a name that cannot exist is simply not found."""
+def listed_environments(viewer: Viewer) -> QuerySet[Environment]:
+    """Those that have something to install."""
+    listed = visible_environments(viewer).filter(quarantine_reason="", latest__wheel__isnull=False)
+    return listed.select_related("latest").defer("latest__readme", "latest__metadata")
+
+
+def with_counts(environments: QuerySet[Environment], viewer: Viewer) -> QuerySet[Environment]:
+    """Adds `stars`, `downloads` and `is_starred`."""
+    stars = Star.objects.filter(environment=OuterRef("pk")).values("environment")
+    releases = Release.objects.filter(environment=OuterRef("pk")).values("environment")
+    return environments.annotate(
+        stars=Coalesce(Subquery(stars.annotate(all=Count("pk")).values("all")), 0),
+        downloads=Subquery(releases.annotate(all=Sum("downloads")).values("all")),
+        is_starred=Exists(stars.filter(user__id=viewer.pk or 0)),
+    )
+
+
+def counted_environment(viewer: Viewer, environment: Environment) -> Environment:
+    same = Environment.objects.filter(pk=environment.pk).defer("readme", "search_vector")
+    return with_counts(same.select_related("owner", "latest"), viewer).get()
+
+
+def parse_name(owner: str, name: str) -> Reference:
+    """From the parts of a URL, where a name that cannot exist is simply not found."""
     try:
         reference = Reference.parse(f"{owner}/{name}")
     except InvalidReference as error:
         raise NotFound(str(error)) from None
     if "@" in name:
         raise NotFound(f"A name has no version in it: write {reference.path}.")
+    return reference
+
+
+def get_environment(viewer: Viewer | Owner, owner: str, name: str) -> Environment:
+    return require_unquarantined(get_listing(viewer, owner, name))
+
+
+def get_listing(viewer: Viewer | Owner, owner: str, name: str) -> Environment:
+    """In quarantine too: for its notice and its settings, never for its contents."""
+    reference = parse_name(owner, name)
     found = visible_environments(viewer).filter(owner__name=reference.owner, name=reference.name)
     environment = found.first()
     if environment is None:
@@ -38,24 +80,81 @@ def get_environment(viewer: Viewer, owner: str, name: str) -> Environment:
     return environment
 
 
-def releases_of(environment: Environment) -> list[Release]:
+def get_moderated(actor: User, owner: str, name: str) -> Environment:
+    """The operator cannot read a private environment, but can delete from it or quarantine it."""
+    reference = parse_name(owner, name)
+    if may_operate(actor, reference.owner, reference.name):
+        named = Environment.objects.filter(owner__name=reference.owner, name=reference.name)
+        if environment := named.first():
+            return environment
+    return get_listing(actor, owner, name)
+
+
+def require_unquarantined(environment: Environment) -> Environment:
+    if environment.quarantine_reason:
+        raise Quarantined(
+            f"{environment} is in quarantine ({environment.quarantine_reason}): "
+            "ask the hub's operator about it."
+        )
+    return environment
+
+
+def releases_of(environment: Environment, *, with_deleted: bool = False) -> list[Release]:
     """Highest version first."""
-    releases = environment.releases.defer("readme")
-    return sorted(releases, key=lambda release: Version(release.version), reverse=True)
+    releases = environment.releases.select_related("wheel").defer("readme", "metadata")
+    wanted = releases if with_deleted else releases.exclude(wheel=None)
+    return sorted(wanted, key=lambda release: Version(release.version), reverse=True)
 
 
-def resolve(viewer: Viewer, ref: str) -> Release:
+def resolve(viewer: Viewer | Owner, ref: str) -> Release:
     reference = Reference.parse(ref)
-    releases = releases_of(get_environment(viewer, reference.owner, reference.name))
-    release = reference.choose(releases)
-    if release is None:
-        versions = ", ".join(one.version for one in releases[:_VERSIONS_IN_AN_ERROR])
-        raise NotFound(f"No release matches {reference}. The highest versions are: {versions}.")
+    release = _choose(get_environment(viewer, reference.owner, reference.name), reference)
+    release.require_not_deleted()
     return release
 
 
 def get_release(viewer: Viewer, owner: str, name: str, version: str) -> Release:
     try:
-        return resolve(viewer, f"{owner}/{name}@{version}")
+        return resolve(viewer, f"{parse_name(owner, name)}@{version}")
     except InvalidReference as error:
         raise NotFound(str(error)) from None
+
+
+def get_pinned(environment: Environment, version: str) -> Release:
+    """For changing one release, which `latest` or a range must not be left to pick."""
+    reference = Reference.parse(f"{environment}@{version}")
+    if not reference.is_exact:
+        raise Refusal(f"This applies to one release: write it like {environment}@1.2.0.")
+    return _choose(environment, reference)
+
+
+def _choose(environment: Environment, reference: Reference) -> Release:
+    """Only an exact pin gets a yanked release, or a tombstone."""
+    releases = releases_of(environment, with_deleted=True)
+    offered = [one for one in releases if not (one.yank_reason or one.is_deleted)]
+    if release := reference.choose(releases if reference.is_exact else offered):
+        return release
+    versions = ", ".join(map(_with_state, releases[:_VERSIONS_IN_AN_ERROR]))
+    raise NotFound(f"No release matches {reference}. The highest versions are: {versions}.")
+
+
+def _with_state(release: Release) -> str:
+    state = " (deleted)" if release.is_deleted else " (yanked)" if release.yank_reason else ""
+    return release.version + state
+
+
+def visible_successor(viewer: Viewer, environment: Environment) -> Environment | None:
+    if environment.successor_id is None:
+        return None
+    return visible_environments(viewer).filter(pk=environment.successor_id).first()
+
+
+def warnings_for(viewer: Viewer, release: Release) -> list[str]:
+    warnings = [f"{release} is yanked: {release.yank_reason}"] if release.yank_reason else []
+    environment = release.environment
+    if environment.is_deprecated:
+        successor = visible_successor(viewer, environment)
+        instead = f" in favour of {successor}" if successor else ""
+        reason = environment.deprecation_reason
+        warnings.append(f"{environment} is deprecated{instead}{f': {reason}' if reason else '.'}")
+    return warnings

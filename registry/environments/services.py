@@ -1,132 +1,130 @@
-"""Publishing. Every upload route calls `publish_release`."""
+"""Changes to an environment as a whole: its listing, who may read it, and its standing."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 
 from django.db import transaction
-from packaging.utils import canonicalize_version
 
-from registry.environments.models import Environment, Release
-from registry.environments.selectors import releases_of
-from registry.environments.signals import release_published
+from registry.audit.models import Action
+from registry.environments.dependencies import dependencies_of
+from registry.environments.listing import lock_environment, log_event, refresh_listing
+from registry.environments.models import Environment, Grant, Star
+from registry.environments.reasons import MAX_REASON_CHARACTERS, stated_reason
+from registry.environments.selectors import get_environment
+from registry.environments.signals import environment_quarantined
 from registry.environments.tags import normalise_tags
-from registry.errors import Conflict, Refusal
-from registry.files.services import store_file
-from registry.owners.models import Owner, User
-from registry.owners.services import require_owner
-from rlhub.packages.profile import Profile, read_profile
-from rlhub.packages.source import Source, read_source
-from rlhub.packages.wheel import Wheel, read_wheel
+from registry.errors import NotFound, Refusal
+from registry.owners.models import Scope, User, Visibility
+from registry.owners.permissions import get_owner, require, require_operator, require_scope
 from rlhub.references import Reference
+from rlhub.text import one_line
 
 
-@dataclass(frozen=True)
-class Upload:
-    path: Path
-    filename: str
+def _open(actor: User, scope: Scope, environment: Environment) -> Environment:
+    require(actor, scope, environment.owner.name, environment.name)
+    return lock_environment(environment)
 
 
-def publish_release(
+@transaction.atomic
+def edit_environment(
     *,
     actor: User,
-    owner: str,
-    name: str,
-    wheel: Upload,
-    source: Upload | None = None,
+    environment: Environment,
+    tags: Sequence[str] | None = None,
+    types: Sequence[str] | None = None,
     visibility: str | None = None,
-) -> tuple[Release, bool]:
-    """The release, and whether it is new."""
-    reference = Reference.parse(f"{owner}/{name}")
-    publisher = require_owner(actor, reference.owner)
-    package = read_wheel(wheel.path, wheel.filename)
-    if package.name != reference.name:
-        raise Refusal(
-            f"The wheel is {package.name}, not {reference.name}: "
-            f"publish it as {publisher}/{package.name}."
-        )
-    profile = read_profile(package)
-    archive = read_source(source.path, source.filename) if source else None
-
-    with transaction.atomic():
-        environment = _lock_environment(publisher, package.name, visibility)
-        same_version = environment.releases.filter(
-            canonical_version=canonicalize_version(package.version)
-        )
-        release = same_version.first()
-        is_new = release is None
-        if release is None:
-            release = _create_release(environment, package, profile, actor)
-        else:
-            _require_same_contents(release, package, archive)
-        is_attaching = archive is not None and release.source_id is None
-        if archive and is_attaching:
-            _attach_source(release, archive)
-        if is_new or is_attaching:
-            _refresh_listing(environment)
-        if is_new:
-            release_published.send(Release, release=release)
-    return release, is_new
+) -> None:
+    """What is None stays as it is."""
+    if visibility is not None:
+        _set_visibility(actor, _open(actor, Scope.MANAGE, environment), visibility)
+        if tags is None and types is None:
+            return
+    environment = _open(actor, Scope.PUBLISH, environment)
+    before = environment.tags, environment.types
+    if tags is not None:
+        environment.edited_tags = normalise_tags(tags)
+    if types is not None:
+        environment.edited_types = list(types)
+    refresh_listing(environment)
+    if before != (environment.tags, environment.types):
+        detail = f"tags: {', '.join(environment.tags)}; type: {', '.join(environment.types)}"
+        log_event(actor, Action.EDIT, environment, detail)
 
 
-def _lock_environment(owner: Owner, name: str, visibility: str | None) -> Environment:
-    environment, _ = Environment.objects.select_for_update(no_key=True).get_or_create(
-        owner=owner, name=name, defaults={"visibility": visibility or owner.default_visibility}
-    )
-    if visibility not in (None, environment.visibility):
-        raise Conflict(
-            f"{environment} is {environment.visibility}, and so is each of its releases: "
-            f"to publish this one as {visibility}, give the package another name."
-        )
-    return environment
+def _set_visibility(actor: User, environment: Environment, visibility: str) -> None:
+    if environment.visibility == visibility:
+        return
+    environment.visibility = visibility
+    if visibility == Visibility.PUBLIC:
+        for release in environment.releases.exclude(environments={}):
+            try:
+                dependencies_of(release)
+            except Refusal as refusal:
+                raise Refusal(f"{release} cannot be public. {refusal}") from None
+    environment.save(update_fields=["visibility"])
+    log_event(actor, Action.SET_VISIBILITY, environment, visibility)
 
 
-def _create_release(
-    environment: Environment, wheel: Wheel, profile: Profile, actor: User
-) -> Release:
-    return environment.releases.create(
-        version=wheel.version,
-        canonical_version=canonicalize_version(wheel.version),
-        wheel=store_file(wheel.path),
-        wheel_filename=wheel.filename,
-        wheel_fingerprint=wheel.fingerprint,
-        published_by=actor,
-        summary=wheel.summary,
-        readme=wheel.readme,
-        license=wheel.license,
-        tags=normalise_tags(wheel.keywords),
-        requires_python=wheel.requires_python,
-        dependencies=wheel.dependencies,
-        framework=profile.adapter,
-        bounds=profile.bounds,
-    )
+@transaction.atomic
+def grant_access(*, actor: User, environment: Environment, grantee: str) -> Grant:
+    environment = _open(actor, Scope.MANAGE, environment)
+    grant, is_new = environment.grants.get_or_create(grantee=get_owner(grantee))
+    if is_new:
+        log_event(actor, Action.GRANT, environment, grant.grantee.name)
+    return grant
 
 
-def _require_same_contents(release: Release, wheel: Wheel, source: Source | None) -> None:
-    source_differs = source and release.source_fingerprint not in ("", source.fingerprint)
-    if wheel.fingerprint != release.wheel_fingerprint or source_differs:
-        raise Conflict(
-            f"{release.environment} {release.version} is already published with other contents. "
-            "Releases never change: raise the version in pyproject.toml."
-        )
+@transaction.atomic
+def revoke_access(*, actor: User, environment: Environment, grantee: str) -> None:
+    environment, owner = _open(actor, Scope.MANAGE, environment), get_owner(grantee)
+    if not environment.grants.filter(grantee=owner).delete()[0]:
+        raise NotFound(f"{owner} has no grant: `rlhub access list {environment}` shows who has.")
+    log_event(actor, Action.REVOKE_GRANT, environment, owner.name)
 
 
-def _attach_source(release: Release, source: Source) -> None:
-    release.source = store_file(source.path)
-    release.source_fingerprint = source.fingerprint
-    release.readme = release.readme or source.readme
-    release.tags = normalise_tags([*release.tags, *source.tags])
-    release.save(update_fields=["source", "source_fingerprint", "readme", "tags"])
+@transaction.atomic
+def deprecate(*, actor: User, environment: Environment, successor: str, reason: str) -> None:
+    environment = _open(actor, Scope.PUBLISH, environment)
+    named = Reference.parse(successor) if successor else None
+    environment.successor = get_environment(actor, named.owner, named.name) if named else None
+    if environment.successor == environment:
+        raise Refusal(f"{environment} cannot succeed itself: name another, or none.")
+    environment.is_deprecated = True
+    environment.deprecation_reason = one_line(reason, MAX_REASON_CHARACTERS)
+    environment.save(update_fields=["is_deprecated", "deprecation_reason", "successor"])
+    log_event(actor, Action.DEPRECATE, environment, environment.deprecation_reason)
 
 
-def _refresh_listing(environment: Environment) -> None:
-    latest = Reference(environment.owner.name, environment.name).choose(releases_of(environment))
-    assert latest is not None
-    environment.latest = latest
-    environment.summary, environment.tags = latest.summary, latest.tags
-    environment.readme = latest.readme
-    environment.save()
+@transaction.atomic
+def undeprecate(*, actor: User, environment: Environment) -> None:
+    environment = _open(actor, Scope.PUBLISH, environment)
+    if environment.is_deprecated:
+        environment.is_deprecated, environment.deprecation_reason = False, ""
+        environment.successor = None
+        environment.save(update_fields=["is_deprecated", "deprecation_reason", "successor"])
+        log_event(actor, Action.UNDEPRECATE, environment)
 
 
-def record_verdict(release: Release, *, verdict: str, detail: str = "") -> None:
-    release.verdict, release.verdict_detail = verdict, detail
-    release.save(update_fields=["verdict", "verdict_detail"])
+@transaction.atomic
+def quarantine(*, actor: User, environment: Environment, reason: str) -> None:
+    require_operator(actor, environment.owner.name, environment.name)
+    environment.quarantine_reason = stated_reason(reason)
+    environment.save(update_fields=["quarantine_reason"])
+    environment_quarantined.send(Environment, environment=environment)
+    log_event(actor, Action.QUARANTINE, environment, environment.quarantine_reason)
+
+
+@transaction.atomic
+def lift_quarantine(*, actor: User, environment: Environment) -> None:
+    require_operator(actor, environment.owner.name, environment.name)
+    if environment.quarantine_reason:
+        environment.quarantine_reason = ""
+        environment.save(update_fields=["quarantine_reason"])
+        log_event(actor, Action.LIFT_QUARANTINE, environment)
+
+
+def set_star(*, actor: User, environment: Environment, starred: bool) -> None:
+    require_scope(actor, Scope.MANAGE, environment.owner.name, environment.name)
+    if starred:
+        Star.objects.get_or_create(environment=environment, user=actor)
+    else:
+        Star.objects.filter(environment=environment, user=actor).delete()

@@ -1,3 +1,8 @@
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 from django.core.files.storage import default_storage
@@ -31,3 +36,10 @@ class Blob(models.Model):
 
     def open(self) -> IO[bytes]:
         return default_storage.open(self.storage_name, "rb")
+
+    @contextmanager
+    def local_copy(self) -> Iterator[Path]:
+        with self.open() as stream, tempfile.NamedTemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
+            yield Path(copy.name)

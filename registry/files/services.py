@@ -3,20 +3,49 @@ from typing import IO
 
 from django.core.files import File
 from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import ProtectedError
 
 from registry.files.models import Blob
 from rlhub.digests import digest_of_stream
 
 
-def store(stream: IO[bytes]) -> Blob:
-    blob = Blob(digest=digest_of_stream(stream), size=stream.tell())
-    if not Blob.objects.filter(pk=blob.pk).exists():
+def measure(path: Path) -> Blob:
+    """A file's blob, not yet stored: rows may name it until their transaction ends."""
+    with path.open("rb") as stream:
+        return Blob(digest=digest_of_stream(stream), size=stream.tell())
+
+
+@transaction.atomic
+def put(blob: Blob, stream: IO[bytes]) -> Blob:
+    # The lock keeps `erase_if_unused` off bytes that this transaction is about to rely on.
+    if not Blob.objects.select_for_update(no_key=True).filter(pk=blob.pk).exists():
         stream.seek(0)
         default_storage.save(blob.storage_name, File(stream))
         Blob.objects.bulk_create([blob], ignore_conflicts=True)
     return blob
 
 
-def store_file(path: Path) -> Blob:
+def put_file(blob: Blob, path: Path) -> Blob:
     with path.open("rb") as stream:
-        return store(stream)
+        return put(blob, stream)
+
+
+def store(stream: IO[bytes]) -> Blob:
+    return put(Blob(digest=digest_of_stream(stream), size=stream.tell()), stream)
+
+
+def store_file(path: Path) -> Blob:
+    return put_file(measure(path), path)
+
+
+@transaction.atomic
+def erase_if_unused(digest: str) -> None:
+    """Bytes that another release, build or taskset has too are that one's, and stay."""
+    for blob in Blob.objects.select_for_update().filter(pk=digest):
+        name = blob.storage_name
+        try:
+            blob.delete()
+        except ProtectedError:
+            return
+        default_storage.delete(name)

@@ -1,1 +1,1 @@
-"""Who publishes: users, the namespace they share with teams, and tokens."""
+"""Who publishes: users, teams, what each may do, and their tokens and quotas."""

@@ -1,6 +1,10 @@
+from typing import Any
+
 from django.contrib.auth.models import AbstractUser, AnonymousUser
-from django.db import models
+from django.contrib.postgres.functions import RandomUUID
+from django.db import models, transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from rlhub.references import DIGEST_PATTERN, OWNER_PATTERN
 
@@ -12,8 +16,33 @@ class Visibility(models.TextChoices):
     PRIVATE = "private"
 
 
+class Role(models.TextChoices):
+    READER = "reader"
+    PUBLISHER = "publisher"
+    ADMIN = "admin"
+
+
+class Scope(models.TextChoices):
+    READ = "read"
+    PUBLISH = "publish"
+    EVALUATE = "evaluate"
+    MANAGE = "manage"
+
+
 class User(AbstractUser):
-    pass
+    token: "Token | None" = None
+    """The one that this request came with. It travels here so that no check can overlook it."""
+
+    @transaction.atomic
+    def save(self, *args: Any, **options: Any) -> None:
+        is_new = self._state.adding
+        super().save(*args, **options)
+        if is_new:
+            Owner.objects.create(name=self.username, user=self)
+
+    @property
+    def is_operator(self) -> bool:
+        return self.is_superuser
 
 
 Viewer = User | AnonymousUser
@@ -25,7 +54,16 @@ class Owner(models.Model):
     name = models.CharField(max_length=39, unique=True)
     user = models.OneToOneField(User, models.PROTECT, null=True)
     default_visibility = models.CharField(choices=Visibility, default=Visibility.PUBLIC)
+    made_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="teams_made")
     created_at = models.DateTimeField(auto_now_add=True)
+
+    stored_bytes = models.PositiveBigIntegerField(default=0)
+    storage_quota_mb = models.PositiveIntegerField(
+        "storage quota (MiB)", null=True, blank=True, help_text="Empty for the hub's default."
+    )
+    daily_job_quota = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Checks and runs in 24 hours. Empty for the hub's default."
+    )
 
     class Meta:
         constraints = [
@@ -41,11 +79,35 @@ class Owner(models.Model):
         return self.name
 
 
+class Membership(models.Model):
+    team = models.ForeignKey(
+        Owner, models.CASCADE, related_name="memberships", limit_choices_to={"user": None}
+    )
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(choices=Role)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="member_has_one_role", fields=["team", "user"]),
+            models.CheckConstraint(name="role_is_known", condition=Q(role__in=Role.values)),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.team}"
+
+
 class Token(models.Model):
+    public_id = models.UUIDField(db_default=RandomUUID(), unique=True)
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     label = models.CharField(max_length=100)
     digest = models.CharField(unique=True)
+    scopes = models.JSONField()
+    # By name, which is never reused, so that a token can make its environment's first release.
+    environment = models.CharField(default="", help_text="The only one that it is for, if any.")
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [
@@ -56,3 +118,19 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
+
+
+class Invitation(models.Model):
+    note = models.CharField(max_length=200, help_text="Whom it is for.")
+    digest = models.CharField(unique=True)
+    expires_at = models.DateTimeField()
+    used_by = models.OneToOneField(User, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.note

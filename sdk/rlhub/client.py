@@ -1,66 +1,139 @@
 """The hub's REST API, from Python. Results are the API's own JSON objects."""
 
-import itertools
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import httpx
-
+from rlhub import downloads
+from rlhub.connection import Connection, Json
 from rlhub.credentials import find_credentials
-from rlhub.digests import digest_of_file
-from rlhub.errors import ApiError, RlhubError, Unavailable
+from rlhub.errors import RlhubError
 from rlhub.references import Reference
 
-Json = dict[str, Any]
+__all__ = ["Client", "Json"]
+
+_SENT_TOGETHER_BYTES = 100 << 20
 
 
 class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         """The defaults are RLHUB_URL and RLHUB_TOKEN, then what `rlhub login` saved."""
         self.url, token = find_credentials(url, token)
-        if not (token.isascii() and token.isprintable()):
-            raise RlhubError("The token holds characters that no token has: copy it again.")
-        try:
-            base = httpx.URL(f"{self.url}/api/v1/")
-            if base.scheme not in ("http", "https") or not base.host or (base.port or 0) > 65535:
-                raise ValueError(self.url)
-        except (httpx.InvalidURL, ValueError):
-            raise RlhubError(
-                f"{self.url!r} is not a hub's address: write it like http://127.0.0.1:8000."
-            ) from None
-        self._http = httpx.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=httpx.Timeout(300, connect=10),
-        )
+        self._connection = Connection(self.url, token)
+        self._call, self._pages = self._connection.call, self._connection.pages
 
     def whoami(self) -> Json:
         return self._call("GET", "me")
 
-    def resolve(self, ref: str) -> Json:
+    def resolve(self, ref: str, *, timeout: float = 60) -> Json:
         """The release that a reference means now."""
-        return self._call("GET", "resolve", params={"ref": str(Reference.parse(ref))})
+        params = {"ref": str(Reference.parse(ref))}
+        return self._call("GET", "resolve", params=params, timeout=timeout)
 
-    def search(self, query: str = "", tags: Sequence[str] = ()) -> Iterator[Json]:
-        return self._pages("environments", {"q": query, "tag": list(tags)})
+    def search(self, query: str = "", tags: Sequence[str] = (), **filters: Any) -> Iterator[Json]:
+        return self._pages("environments", {"q": query, "tag": list(tags), **filters})
+
+    def environment(self, ref: str) -> Json:
+        return self._call("GET", _environment(ref))
 
     def releases(self, ref: str) -> Iterator[Json]:
-        return self._pages(f"{_environment(ref)}/releases", {})
+        return self._pages(f"{_environment(ref)}/releases")
 
     def publish(
         self, ref: str, wheel: Path, source: Path | None = None, *, private: bool = False
     ) -> Json:
-        with ExitStack() as stack:
-            files = {
-                field: (path.name, stack.enter_context(path.open("rb")))
-                for field, path in {"wheel": wheel, "source": source}.items()
-                if path
-            }
-            data = {"visibility": "private"} if private else {}
-            return self._call("POST", f"{_environment(ref)}/releases", files=files, data=data)
+        path = f"{_environment(ref)}/releases"
+        data = {"visibility": "private"} if private else {}
+        if source is None:
+            return self._upload(path, data, wheel=wheel)
+        if wheel.stat().st_size + source.stat().st_size <= _SENT_TOGETHER_BYTES:
+            return self._upload(path, data, wheel=wheel, source=source)
+        # Apart, each may be as large as the hub's limit.
+        release = self._upload(path, data, wheel=wheel)
+        attached = self._upload(f"{_release(release)}/source", {}, source=source)
+        return {**attached, "created": release["created"]}
+
+    def yank(self, ref: str, reason: str) -> Json:
+        return self._call("PUT", f"{_pinned(ref)}/yank", json={"reason": reason})
+
+    def unyank(self, ref: str) -> Json:
+        return self._call("DELETE", f"{_pinned(ref)}/yank")
+
+    def delete(self, ref: str, reason: str) -> Json:
+        return self._call("DELETE", _pinned(ref), params={"reason": reason})
+
+    def edit(self, ref: str, **changes: Any) -> Json:
+        """Set `tags`, `types` or `visibility`."""
+        return self._call("PATCH", _whole(ref), json=changes)
+
+    def deprecate(self, ref: str, *, successor: str = "", reason: str = "") -> Json:
+        notice = {"successor": successor, "reason": reason}
+        return self._call("PUT", f"{_whole(ref)}/deprecation", json=notice)
+
+    def undeprecate(self, ref: str) -> Json:
+        return self._call("DELETE", f"{_whole(ref)}/deprecation")
+
+    def quarantine(self, ref: str, reason: str) -> Json:
+        return self._call("PUT", f"{_whole(ref)}/quarantine", json={"reason": reason})
+
+    def lift_quarantine(self, ref: str) -> Json:
+        return self._call("DELETE", f"{_whole(ref)}/quarantine")
+
+    def star(self, ref: str, *, starred: bool = True) -> Json:
+        return self._call("PUT" if starred else "DELETE", f"{_environment(ref)}/star")
+
+    def grants(self, ref: str) -> Iterator[Json]:
+        return self._pages(f"{_whole(ref)}/grants")
+
+    def grant(self, ref: str, grantee: str) -> Json:
+        return self._call("PUT", f"{_whole(ref)}/grants/{_part(grantee)}")
+
+    def revoke_grant(self, ref: str, grantee: str) -> None:
+        self._call("DELETE", f"{_whole(ref)}/grants/{_part(grantee)}")
+
+    def owner(self, name: str) -> Json:
+        return self._call("GET", f"owners/{_part(name)}")
+
+    def set_default_visibility(self, name: str, visibility: str) -> Json:
+        return self._call("PATCH", f"owners/{_part(name)}", json={"default_visibility": visibility})
+
+    def events(self, owner: str, **filters: str) -> Iterator[Json]:
+        """The audit log, newest first."""
+        return self._pages(f"owners/{_part(owner)}/events", filters)
+
+    def teams(self) -> Iterator[Json]:
+        return self._pages("teams")
+
+    def create_team(self, name: str) -> Json:
+        return self._call("POST", "teams", json={"name": name})
+
+    def members(self, team: str) -> Iterator[Json]:
+        return self._pages(f"teams/{_part(team)}/members")
+
+    def set_member(self, team: str, user: str, role: str) -> Json:
+        return self._call("PUT", f"teams/{_part(team)}/members/{_part(user)}", json={"role": role})
+
+    def remove_member(self, team: str, user: str) -> None:
+        self._call("DELETE", f"teams/{_part(team)}/members/{_part(user)}")
+
+    def current_token(self) -> Json:
+        return self._call("GET", "me/token")
+
+    def tokens(self) -> Iterator[Json]:
+        return self._pages("tokens")
+
+    def create_token(
+        self, label: str, scopes: Sequence[str], *, environment: str = "", days: int | None = None
+    ) -> Json:
+        """The result's `secret` is never shown again."""
+        token = {"label": label, "scopes": list(scopes), "environment": environment, "days": days}
+        return self._call("POST", "tokens", json=token)
+
+    def revoke_token(self, token_id: str) -> Json:
+        return self._call("DELETE", f"tokens/{_part(token_id)}")
 
     def readme(self, release: Json) -> str:
         return str(self._call("GET", _release(release))["readme"])
@@ -75,38 +148,22 @@ class Client:
         """At this client's address for the hub, so the token goes nowhere else."""
         return f"{self.url}/api/v1/{file['url'].partition('/api/v1/')[2]}"
 
+    def fetch(self, file: Json) -> Path:
+        """A release's wheel (pass the release) or its `source`, in the download cache."""
+        return downloads.fetch(
+            self._connection, self.url_of(file), file["digest"], file["filename"]
+        )
+
     def download(self, file: Json, folder: Path) -> Path:
-        """Save a release's wheel (pass the release) or its `source`, checking the digest."""
-        destination = folder / Path(file["filename"]).name
-        with (
-            self._reaching(),
-            self._http.stream("GET", self.url_of(file), follow_redirects=True) as response,
-        ):
-            if response.status_code != 200:
-                response.read()
-                self._parse(response)
-            with destination.open("wb") as output:
-                for chunk in response.iter_bytes():
-                    output.write(chunk)
-        if digest_of_file(destination) != file["digest"]:
-            destination.unlink()
-            raise RlhubError(
-                f"{destination.name} does not have the digest that the hub recorded, so it was "
-                "discarded: try again, and tell the operator if it stays so."
-            )
-        return destination
+        """A copy of what `fetch` gives."""
+        return Path(shutil.copy(self.fetch(file), folder))
 
     def push_taskset(self, ref: str, file: Path, *, name: str, held_out: bool) -> Json:
-        with file.open("rb") as stream:
-            return self._call(
-                "POST",
-                f"{_environment(ref)}/tasksets",
-                files={"file": (file.name, stream)},
-                data={"name": name, "held_out": held_out},
-            )
+        data = {"name": name, "held_out": held_out}
+        return self._upload(f"{_environment(ref)}/tasksets", data, file=file)
 
     def tasksets(self, ref: str) -> Iterator[Json]:
-        return self._pages(f"{_environment(ref)}/tasksets", {})
+        return self._pages(f"{_environment(ref)}/tasksets")
 
     def tasks(self, ref: str, taskset: str) -> Iterator[Json]:
         return self._pages(f"{_environment(ref)}/tasks", {"taskset": taskset})
@@ -127,55 +184,44 @@ class Client:
         return self._call("POST", "runs", json={**run, **settings})
 
     def run(self, run_id: str) -> Json:
-        return self._call("GET", f"runs/{quote(run_id, safe='')}")
+        return self._call("GET", f"runs/{_part(run_id)}")
 
     def episodes(self, run_id: str) -> Iterator[Json]:
-        return self._pages(f"runs/{quote(run_id, safe='')}/episodes", {})
+        return self._pages(f"runs/{_part(run_id)}/episodes")
 
     def leaderboard(self, ref: str, taskset: str) -> Iterator[Json]:
         return self._pages("leaderboard", {"ref": str(Reference.parse(ref)), "taskset": taskset})
 
-    def _pages(self, path: str, params: Json) -> Iterator[Json]:
-        for number in itertools.count(1):
-            page = self._call("GET", path, params={**params, "page": number})
-            yield from page["results"]
-            if not page["next"]:
-                return
+    def _upload(self, path: str, data: Json, **paths: Path) -> Json:
+        with ExitStack() as stack:
+            files = {
+                field: (file.name, stack.enter_context(file.open("rb")))
+                for field, file in paths.items()
+            }
+            return self._call("POST", path, files=files, data=data)
 
-    def _call(self, method: str, path: str, **options: Any) -> Json:
-        with self._reaching():
-            return self._parse(self._http.request(method, path, **options))
 
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except httpx.HTTPError as error:
-            raise Unavailable(
-                f"The hub at {self.url} did not answer ({str(error) or type(error).__name__}): "
-                "start it, or correct RLHUB_URL."
-            ) from None
-
-    def _parse(self, response: httpx.Response) -> Json:
-        try:
-            body = response.json()
-        except ValueError:
-            body = None
-        match body:
-            case dict() if response.is_success:
-                return body
-            case {"error": {"code": Unavailable.code, "message": str(message)}}:
-                raise Unavailable(message)
-            case {"error": {"code": str(code), "message": str(message)}}:
-                raise ApiError(message, status=response.status_code, code=code)
-        raise Unavailable(
-            f"{self.url} answered with status {response.status_code}, and not as a hub does: "
-            "check RLHUB_URL, or try again later."
-        )
+def _part(text: str) -> str:
+    """One segment of a path, which neither a slash nor `..` can leave."""
+    return quote(text, safe="").replace(".", "%2E")
 
 
 def _environment(ref: str) -> str:
     return f"environments/{Reference.parse(ref).path}"
+
+
+def _whole(ref: str) -> str:
+    reference = Reference.parse(ref)
+    if "@" in ref:
+        raise RlhubError(f"This applies to every release at once: write {reference.path}.")
+    return _environment(ref)
+
+
+def _pinned(ref: str) -> str:
+    reference = Reference.parse(ref)
+    if not reference.is_exact:
+        raise RlhubError(f"This applies to one release: write it like {reference.path}@1.2.0.")
+    return f"{_environment(ref)}/releases/{_part(reference.selector)}"
 
 
 def _release(release: Json) -> str:

@@ -52,6 +52,11 @@ class Reference:
     def path(self) -> str:
         return f"{self.owner}/{self.name}"
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it pins one release, by version or by digest."""
+        return bool(re.fullmatch(r"(sha256:|[0-9]|==)[^*,]*", self.selector))
+
     def __str__(self) -> str:
         return self.path if self.selector == "latest" else f"{self.path}@{self.selector}"
 

@@ -19,3 +19,10 @@ def one_line(text: str, limit: int = 400) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def format_size(size: int) -> str:
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >> power:
+            return f"{size / (1 << power):,.1f} {unit}".replace(".0 ", " ")
+    return counted(size, "byte")

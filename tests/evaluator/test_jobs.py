@@ -21,10 +21,10 @@ def drain_wake_ups():
         return [message.payload[0] for message in messages]
 
 
-def test_a_worker_is_woken_only_after_the_commit_and_again_if_that_is_lost():
+def test_a_worker_is_woken_only_after_the_commit_and_again_if_that_is_lost(acme):
     drain_wake_ups()
     with transaction.atomic():
-        job = enqueue(Kind.RUN, 1)
+        job = enqueue(Kind.RUN, 1, acme.user.owner)
         assert drain_wake_ups() == []
     assert drain_wake_ups() == [[job.pk]]
     sweep()
@@ -34,8 +34,8 @@ def test_a_worker_is_woken_only_after_the_commit_and_again_if_that_is_lost():
     assert drain_wake_ups() == [[job.pk]]
 
 
-def test_a_worker_that_lost_its_lease_can_write_nothing():
-    job = enqueue(Kind.RUN, 1)
+def test_a_worker_that_lost_its_lease_can_write_nothing(acme):
+    job = enqueue(Kind.RUN, 1, acme.user.owner)
     first = Lease.claim(job.pk)
     assert Lease.claim(job.pk) is None
     Job.objects.update(due_at=Now())
@@ -60,11 +60,11 @@ def test_without_a_sandbox_a_check_waits_and_shows_the_remedy(acme, tmp_path, mo
     assert Job.objects.values_list("state", "setbacks").get() == (State.QUEUED, 0)
 
 
-def test_a_crash_is_retried_and_its_message_stays_out_of_the_log(caplog):
+def test_a_crash_is_retried_and_its_message_stays_out_of_the_log(acme, caplog):
     def crash(lease, sandbox):
         raise ValueError("HELD OUT".lower())
 
-    work_on(enqueue(Kind.RUN, 1).pk, {Kind.RUN: Handler(crash, None)})
+    work_on(enqueue(Kind.RUN, 1, acme.user.owner).pk, {Kind.RUN: Handler(crash, None)})
     assert Job.objects.values_list("state", "setbacks").get() == (State.QUEUED, 1)
     assert "ValueError" in caplog.text
     assert "held out" not in caplog.text

@@ -14,7 +14,7 @@ from evaluator.runs.models import Board, Run
 from evaluator.runs.services import complete_run
 from evaluator.tasks import HANDLERS
 from evaluator.tasksets.models import Taskset
-from rlhub.engine.cache import cache_area
+from rlhub.cache import cache_area
 from tests.support.api import mark_as_passed, refusal, upload, upload_tasks
 from tests.support.packages import make_wheel
 

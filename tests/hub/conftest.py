@@ -1,7 +1,9 @@
 import pytest
 
 from tests.support.model_server import ModelServer
+from tests.support.packages import make_wheel
 from tests.support.running_hub import RunningHub
+from tests.support.trainer import PackageIndex, Trainer
 
 
 @pytest.fixture(scope="package")
@@ -16,3 +18,26 @@ def hub(tmp_path_factory, allowed_model):
     flags = ["--jobs=1", f"--allow-endpoint={allowed_model.address}"]
     with RunningHub(tmp_path_factory.mktemp("hub") / "data", *flags, variables=limits) as hub:
         yield hub
+
+
+@pytest.fixture
+def index(tmp_path):
+    with PackageIndex(tmp_path / "index") as index:
+        yield index
+
+
+@pytest.fixture
+def trainer(hub, index, tmp_path):
+    return Trainer(hub, tmp_path / "trainer", index)
+
+
+@pytest.fixture
+def publish(hub, tmp_path):
+    """Publishes a package for no framework, which the worker need not build."""
+
+    def publish(name, version, *requires, owner="admin", private=False):
+        code = f"ORIGIN = '{owner} {version}'"
+        wheel = make_wheel(tmp_path / owner, name, version, code=code, requires=requires)
+        return hub.client.publish(f"{owner}/{name}", wheel, private=private)
+
+    return publish

@@ -34,4 +34,11 @@ def test_a_stored_data_directory_opens_whole(tmp_path, number):
         for name in ("sums", "hidden"):
             hub.json("pull", f"admin/{name}", "--target", tmp_path / name)
         assert "abacus" in (tmp_path / "sums/README.md").read_text()
+        assert hub.json("whoami")["token"]["scopes"] == ["read", "publish", "evaluate", "manage"]
+        assert {one["subject"] for one in hub.json("log")} == {"admin/hidden@1.0", "admin/sums@1.0"}
+        files = [path for path in (hub.data / "files").rglob("*") if path.is_file()]
+        assert hub.json("owner")["stored_bytes"] == sum(path.stat().st_size for path in files)
+        wheel = hub.json("info", "admin/sums")["url"].removeprefix(hub.url)
+        assert "Name: sums" in hub.get(f"{wheel}.metadata").text
+        assert 'data-core-metadata="sha256=' in hub.get("/admin/-/simple/sums/").text
         assert hub.json("push", make_wheel(tmp_path, version="2.0"))["created"]

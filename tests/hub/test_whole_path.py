@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +14,7 @@ from tests.support.browser import browser_page
 from tests.support.model_server import add_up
 from tests.support.packages import EXACT_MATCH, classic, make_folder, make_wheel
 from tests.support.running_hub import one_line_failure, rlhub
+from tests.support.trainer import make_virtualenv
 
 KEY = "sk-only-the-gateway-holds-this"
 HELD_OUT = 7_654_300
@@ -77,11 +77,7 @@ def pull_and_install(hub, folder, tmp_path):
     assert "no luck" in (tmp_path / "wheel/sums.py").read_text()
 
     uv = find_uv_bin()
-    by_rlhub, by_uv = tmp_path / "by-rlhub", tmp_path / "by-uv"
-    for virtualenv in (by_rlhub, by_uv):
-        subprocess.run(
-            [uv, "venv", "-q", "--no-project", "-p", sys.executable, virtualenv], check=True
-        )
+    by_rlhub, by_uv = (make_virtualenv(tmp_path / name, with_sdk=True) for name in ("a", "b"))
     hub.json("install", "admin/sums", variables={"VIRTUAL_ENV": str(by_rlhub)})
     printed = shlex.split(resolved["install"]["uv"])
     subprocess.run(
@@ -90,6 +86,8 @@ def pull_and_install(hub, folder, tmp_path):
     for virtualenv in (by_rlhub, by_uv):
         installed = {path.name for path in virtualenv.glob("lib/*/site-packages/*.dist-info")}
         assert {"sums-0.10.0.dist-info", "verifiers-0.3.1.dist-info"} <= installed
+        script = "env = rlhub.load('admin/sums@0.10.0'); print(type(env).__name__, env.env_id)"
+        assert hub.python(virtualenv, script).stdout.split()[-2:] == ["SingleTurnEnv", "sums"]
 
 
 def evaluate(hub, model, tmp_path):
@@ -146,7 +144,7 @@ def browse(hub):
         assert str(HELD_OUT)[:-1] not in page.content()
 
         page.get_by_role("link", name="Sign in").click()
-        page.get_by_label("Name").fill("admin")
+        page.get_by_label("Name or email").fill("admin")
         page.get_by_label("Password").fill((hub.data / "admin-password").read_text().strip())
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()

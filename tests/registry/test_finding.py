@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.api import upload, upload_tasks
+from tests.support.api import resolve, upload
 from tests.support.packages import make_wheel
 
 
@@ -44,41 +44,36 @@ def test_lists_come_in_pages(find):
     assert find(page_size=2) + find(page_size=2, page=2) == ["atlas", "go", "chess-puzzles"]
 
 
-ROUTES = [
-    "/api/v1/resolve?ref=acme/sums",
-    "/api/v1/environments?q=sums",
-    "/api/v1/environments/acme/sums",
-    "/api/v1/environments/acme/sums/releases",
-    "/api/v1/environments/acme/sums/releases/1.0",
-    "/api/v1/environments/acme/sums/releases/1.0/checks",
-    "/api/v1/environments/acme/sums/releases/1.0/files/sums-1.0-py3-none-any.whl",
-    "/api/v1/environments/acme/sums/tasksets",
-    "/api/v1/environments/acme/sums/tasks?taskset=test",
-    "/api/v1/leaderboard?ref=acme/sums&taskset=test",
-    "/",
-    "/acme/sums",
-    "/acme/sums/versions/1.0",
-    "/acme/sums/leaderboard",
-]
+def test_filters_narrow_a_search(find, rival, tmp_path):
+    upload(rival, make_wheel(tmp_path, "go", code="pass", requires=[]), to="rival/go")
+    assert find(owner="Rival") == ["go"]
+    assert find(type="eval") == ["chess-puzzles"]
+    assert len(find(framework="verifiers-classic")) == 3
+    assert (len(find(verdict="pending")), find(verdict="pass")) == (4, [])
 
 
-def test_a_private_environment_answers_others_as_if_it_did_not_exist(
-    acme, rival, anonymous, tmp_path
-):
-    def answers():
-        responses = [client.get(route) for client in (rival, anonymous) for route in ROUTES]
-        responses.append(upload_tasks(rival, [{"question": "?"}], held_out=False))
-        responses.append(upload(rival, make_wheel(tmp_path)))
-        return [(response.status_code, response.content) for response in responses]
+def test_stars_and_downloads_are_counted_and_sort(find, acme, rival, anonymous):
+    for client in (acme, rival, rival):
+        client.put("/api/v1/environments/acme/go/star")
+    url = resolve(anonymous, "acme/chess-puzzles").json()["url"]
+    etag = anonymous.get(url)["ETag"]
+    anonymous.head(url), anonymous.get(f"{url}.metadata")
+    anonymous.get(url, HTTP_RANGE="bytes=5-"), anonymous.get(url, HTTP_IF_NONE_MATCH=etag)
+    listed = rival.get("/api/v1/environments").json()["results"]
+    assert [(one["stars"], one["starred"], one["downloads"]) for one in listed] == [
+        (0, False, 0),
+        (2, True, 0),
+        (0, False, 1),
+    ]
+    assert (find(sort="stars")[0], find(sort="downloads")[0]) == ("go", "chess-puzzles")
+    assert rival.get("/api/v1/environments?starred=true").json()["count"] == 1
+    assert rival.delete("/api/v1/environments/acme/go/star").json()["stars"] == 1
 
-    before = answers()
-    upload(acme, make_wheel(tmp_path, metadata=["Keywords: secret"]), visibility="private")
-    upload_tasks(acme, [{"question": "?"}], held_out=False)
-    assert answers() == before
-    acme.force_login(acme.user)
-    assert {acme.get(route).status_code for route in ROUTES} == {200}
 
-
-def test_a_private_push_never_lands_in_a_public_environment(acme, tmp_path):
-    upload(acme, make_wheel(tmp_path))
-    assert upload(acme, make_wheel(tmp_path, version="2"), visibility="private").status_code == 409
+def test_an_etag_lasts_until_the_answer_changes(find, acme, anonymous):
+    path = "/api/v1/resolve?ref=acme/go@1.0"
+    first = anonymous.get(path)
+    assert first["Cache-Control"] == "private, no-cache"
+    assert anonymous.get(path, HTTP_IF_NONE_MATCH=first["ETag"]).status_code == 304
+    acme.put("/api/v1/environments/acme/go/releases/1.0/yank", {"reason": "Bad"})
+    assert anonymous.get(path, HTTP_IF_NONE_MATCH=first["ETag"]).json()["yanked"] is True

@@ -1,3 +1,4 @@
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,14 +8,12 @@ from django.db import connection
 from evaluator.jobs.models import Job
 from registry.environments.models import Environment, Release
 from registry.files.models import Blob
-from registry.owners.models import Token
+from registry.owners.models import Owner, Token
 from rlhub.digests import digest_of_bytes, digest_of_file
-from tests.support.api import refusal, upload
+from tests.support.api import ENVIRONMENT, as_file, refusal, resolve, upload
 from tests.support.packages import classic, make_archive, make_wheel
 
-
-def resolve(client, ref):
-    return client.get("/api/v1/resolve", {"ref": ref})
+LOCAL_HELPER = '[tool.uv.sources]\nmy-helper = { path = "../helper" }'
 
 
 def test_metadata_comes_from_the_package(acme, tmp_path):
@@ -71,6 +70,43 @@ def test_latest_is_the_highest_version_not_the_newest_upload(acme, tmp_path):
     assert "1.0rc1, 0.10.0, 0.9.1" in refusal(resolve(acme, "acme/sums@2"))[1]
 
 
+def test_names_that_differ_in_spelling_are_one_environment(acme, tmp_path):
+    for version, name in enumerate(["my_env", "My-Env", "my.env"], start=1):
+        assert upload(acme, make_wheel(tmp_path, name, str(version))).status_code == 201
+    assert [str(one) for one in Environment.objects.all()] == ["acme/my-env"]
+    assert resolve(acme, "Acme/MY.env").json()["version"] == "3"
+
+
+def test_a_wheel_whose_record_disagrees_is_refused(acme, tmp_path):
+    wheel = make_wheel(tmp_path)
+    with zipfile.ZipFile(wheel, "a") as archive:
+        archive.writestr("extra.py", "")
+    assert "extra.py, which its RECORD does not list" in refusal(upload(acme, wheel))[1]
+
+
+def test_a_dependency_whose_source_the_wheel_lost_is_refused(acme, tmp_path):
+    source = make_archive(tmp_path / "s.tar.gz", {"pyproject.toml": LOCAL_HELPER})
+    wheel = make_wheel(tmp_path, requires=["my_helper"])
+    assert "my-helper @ URL" in refusal(upload(acme, wheel, source=source))[1]
+    assert not Release.objects.exists()
+
+    upload(acme, wheel)
+    late = acme.send(f"{ENVIRONMENT}/releases/1.0/source", {"source": as_file(source)})
+    assert "acme/sums@1.0 is yanked" in refusal(late)[1]
+    assert resolve(acme, "acme/sums").status_code == 404
+
+
+def test_uploads_past_the_rate_are_refused_for_that_user_only(acme, rival, tmp_path, settings):
+    settings.UPLOADS_PER_MINUTE = 2
+    wheel = make_wheel(tmp_path)
+    responses = [upload(acme, wheel) for _ in range(3)]
+    assert [response.status_code for response in responses] == [201, 200, 429]
+    assert "2 uploads a minute" in refusal(responses[2])[1]
+    assert int(responses[2]["Retry-After"]) > 0
+    assert acme.get(f"{ENVIRONMENT}/releases").status_code == 200
+    assert upload(rival, wheel, to="rival/sums").status_code == 201
+
+
 def test_a_refused_upload_stores_nothing(acme, rival, anonymous, tmp_path):
     wheel = make_wheel(tmp_path)
     junk = tmp_path / "junk-1.0-py3-none-any.whl"
@@ -94,7 +130,7 @@ def test_an_upload_past_the_limit_is_refused(acme, tmp_path, settings):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_simultaneous_pushes_make_one_release(acme, tmp_path):
+def test_twenty_simultaneous_pushes_make_one_release(acme, tmp_path):
     wheel = make_wheel(tmp_path)
 
     def push(_):
@@ -103,8 +139,9 @@ def test_simultaneous_pushes_make_one_release(acme, tmp_path):
         finally:
             connection.close()
 
-    with ThreadPoolExecutor(6) as pool:
-        assert sorted(pool.map(push, range(6))) == [200] * 5 + [201]
+    with ThreadPoolExecutor(20) as pool:
+        assert sorted(pool.map(push, range(20))) == [200] * 19 + [201]
+    assert Owner.objects.get().stored_bytes == wheel.stat().st_size
     assert (Release.objects.count(), Job.objects.count()) == (1, 1)
 
 

@@ -3,28 +3,65 @@
 import io
 import json
 
+from rest_framework.test import APIClient
+
 from evaluator.builds.services import create_build
 from registry.environments.models import Release
-from registry.environments.services import record_verdict
+from registry.environments.releases import record_verdict
+from registry.owners.services import create_user
+from registry.owners.tokens import create_token
 from rlhub.engine.build import Lock
 from rlhub.engine.checks import LOWEST_REWARD
 from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.packages.profile import CLASSIC, Profile
+
+ENVIRONMENT = "/api/v1/environments/acme/sums"
+
+
+class Caller(APIClient):
+    """Sends JSON, but for forms, which are only ever posted."""
+
+    def __init__(self, **defaults):
+        super().__init__(**defaults)
+        self.default_format = "json"
+
+    def send(self, path, fields=None):
+        return self.post(path, fields, format="multipart")
+
+
+def sign_up(name, **options):
+    return with_token(create_user(name=name, **options))
+
+
+def with_token(user, **options):
+    token, secret = create_token(user=user, label="test", **options)
+    client = Caller(HTTP_AUTHORIZATION=f"Bearer {secret}")
+    client.user, client.token, client.secret = user, token, secret
+    return client
+
+
+def resolve(client, ref):
+    return client.get("/api/v1/resolve", {"ref": ref})
+
+
+def as_file(path):
+    file = io.BytesIO(path.read_bytes())
+    file.name = path.name
+    return file
 
 
 def upload(client, wheel, *, to=None, source=None, **fields):
     to = to or f"acme/{wheel.name.split('-')[0]}"
     for field, path in {"wheel": wheel, "source": source}.items():
         if path:
-            fields[field] = io.BytesIO(path.read_bytes())
-            fields[field].name = path.name
-    return client.post(f"/api/v1/environments/{to}/releases", fields)
+            fields[field] = as_file(path)
+    return client.send(f"/api/v1/environments/{to}/releases", fields)
 
 
-def upload_tasks(client, tasks, *, name="test", **fields):
+def upload_tasks(client, tasks, *, name="test", to="acme/sums", **fields):
     lines = io.BytesIO("\n".join(map(json.dumps, tasks)).encode())
-    return client.post(
-        "/api/v1/environments/acme/sums/tasksets", {"name": name, "file": lines, **fields}
+    return client.send(
+        f"/api/v1/environments/{to}/tasksets", {"name": name, "file": lines, **fields}
     )
 
 

@@ -58,7 +58,7 @@ def make_wheel(
     folder, name="sums", version="1.0", *, code=None, requires=("verifiers>=0.1.3",), **extra
 ):
     """`extra` takes `metadata` (more header lines), `readme`, `files` and `generator`."""
-    module = name.replace("-", "_")
+    module = name.replace("-", "_").replace(".", "_")
     headers = [f"Name: {name}", f"Version: {version}", *extra.get("metadata", [])]
     headers += [f"Requires-Dist: {requirement}" for requirement in requires]
     info = f"{module}-{version}.dist-info"
@@ -94,7 +94,15 @@ def make_archive(path, files):
     return path
 
 
-def make_folder(folder, name="sums", version="1.0", *, code=None, files=None):
+def make_folder(
+    folder,
+    name="sums",
+    version="1.0",
+    *,
+    code=None,
+    files=None,
+    requires=("verifiers>=0.1.11.dev0",),
+):
     """A project as those for Prime's hub are: `tags`, an open bound, and no `readme` field."""
     module = name.replace("-", "_")
     pyproject = f"""
@@ -105,7 +113,7 @@ def make_folder(folder, name="sums", version="1.0", *, code=None, files=None):
         tags = ["Arithmetic", "single-turn"]
         license = "MIT"
         requires-python = ">=3.11"
-        dependencies = ["verifiers>=0.1.11.dev0"]
+        dependencies = {list(requires)}
 
         [build-system]
         requires = ["hatchling"]

@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from rlhub import Client
+
 ROOT = Path(__file__).parents[2]
 RLHUB = Path(sys.executable).with_name("rlhub")
 MANAGE = (sys.executable, ROOT / "manage.py")
@@ -73,6 +75,7 @@ class RunningHub:
         assert self.process.poll() is None, self.output
         self.url = re.search(r"running at (\S+)", self.output)[1]
         self.token = (self.data / "admin-token").read_text().strip()
+        self.client = Client(self.url, self.token)
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)
@@ -93,6 +96,17 @@ class RunningHub:
     def rlhub(self, *arguments, variables=None, **options):
         login = {"RLHUB_URL": self.url, "RLHUB_TOKEN": self.token}
         return rlhub(*arguments, variables={**login, **(variables or {})}, **options)
+
+    def python(self, virtualenv, script, variables=None):
+        """Run a script as a trainer does, in a virtualenv from `make_virtualenv(with_sdk=True)`."""
+        login = {"RLHUB_URL": self.url, "RLHUB_TOKEN": self.token}
+        return subprocess.run(
+            [virtualenv / "bin/python", "-c", f"import rlhub\n{script}"],
+            env={**os.environ, **login, **(variables or {})},
+            cwd=virtualenv,
+            capture_output=True,
+            text=True,
+        )
 
     def json(self, *arguments, **options):
         result = self.rlhub(*arguments, "--json", **options)

@@ -10,7 +10,8 @@ from evaluator.jobs.services import forget_workers
 from hub.data_directory import write_line
 from hub.seeding import publish_example, unpublished_examples
 from registry.owners.models import User
-from registry.owners.services import create_token, create_user
+from registry.owners.services import create_user
+from registry.owners.tokens import create_token
 from rlhub.errors import RlhubError
 
 ADMIN = "admin"
@@ -25,6 +26,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, examples: bool, workers_stopped: bool, **options: Any) -> None:
         call_command("migrate", interactive=False, verbosity=0)
+        call_command("createcachetable", verbosity=0)
         if workers_stopped:
             forget_workers()
         admin = _ensure_admin()
@@ -44,5 +46,5 @@ def _ensure_admin() -> User:
         admin = create_user(name=ADMIN, password=password, is_operator=True)
     if not settings.DATA.admin_token.exists():
         admin.tokens.filter(label="admin-token").delete()
-        write_line(settings.DATA.admin_token, create_token(user=admin, label="admin-token"))
+        write_line(settings.DATA.admin_token, create_token(user=admin, label="admin-token")[1])
     return admin

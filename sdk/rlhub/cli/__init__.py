@@ -6,7 +6,16 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from rlhub.cli import evaluating, finding, publishing
+from rlhub.cli import (
+    accounts,
+    comparing,
+    evaluating,
+    finding,
+    importing,
+    managing,
+    publishing,
+    training,
+)
 from rlhub.cli.output import note
 from rlhub.errors import RlhubError
 from rlhub.text import one_line
@@ -30,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="The hub and token come from RLHUB_URL and RLHUB_TOKEN, or from `rlhub login`.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for subject in (publishing, finding, evaluating):
+    subjects = (finding, comparing, training, publishing, importing, managing, evaluating, accounts)
+    for subject in subjects:
         subject.register(commands)
     arguments = parser.parse_args(argv)
     try:

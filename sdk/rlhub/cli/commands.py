@@ -1,12 +1,14 @@
-"""What the commands share: how one is declared, and how one waits for the hub."""
+"""What the commands share: how one is declared, asks first, and waits for the hub."""
 
 import argparse
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+from rlhub.cli.output import note
 from rlhub.client import Json
-from rlhub.errors import Unavailable
+from rlhub.errors import RlhubError, Unavailable
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 REF_HELP = "owner/name, optionally with @1.2.0, @latest, @'>=1,<2' or @sha256:..."
@@ -23,6 +25,22 @@ def add_command(
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(command=function)
     return parser
+
+
+def add_group(commands: Commands, name: str, summary: str) -> Commands:
+    group: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+    return group.add_subparsers(metavar="ACTION", required=True)
+
+
+def confirm(arguments: argparse.Namespace, consequence: str) -> None:
+    """Go on only with --yes, or a yes at the terminal."""
+    if arguments.yes:
+        return
+    if not sys.stdin.isatty():
+        raise RlhubError(f"{consequence}. Nothing was changed: add --yes to go on.")
+    note(f"{consequence}. Go on? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise RlhubError("Nothing was changed.")
 
 
 def poll(fetch: Callable[[], Json]) -> Iterator[Json]:

@@ -6,7 +6,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rlhub.cli.commands import REF_HELP, Commands, add_command, poll
+from rlhub.cli.commands import REF_HELP, Commands, add_command, add_group, poll
 from rlhub.cli.output import format_interval, note, say, say_json, say_table
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError
@@ -18,13 +18,12 @@ _WAIT_HELP = "follow the run; exit 0 if it completes and 1 if not"
 
 
 def register(commands: Commands) -> None:
-    taskset = commands.add_parser("taskset", help="Store, list and read tasksets.")
-    actions = taskset.add_subparsers(metavar="ACTION", required=True)
+    actions = add_group(commands, "taskset", "Store, list and read tasksets.")
     parser = add_command(actions, "push", push_taskset)
     parser.add_argument("ref", help="owner/name")
     parser.add_argument("file", type=Path, help="JSON Lines, one task on each line")
     parser.add_argument("--name", required=True, help="the same name again makes a new version")
-    parser.add_argument("--held-out", action="store_true", help="only you may read or run it")
+    parser.add_argument("--held-out", action="store_true", help="only its owner may read or run it")
     add_command(actions, "list", list_tasksets).add_argument("ref", help="owner/name")
     _add_board(add_command(actions, "show", show_taskset))
 

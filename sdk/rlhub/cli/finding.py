@@ -1,35 +1,38 @@
-"""A trainer's commands: search, info, pull and install."""
+"""Choosing an environment: search, info and star."""
 
 import itertools
 from argparse import Namespace
-from pathlib import Path
 
-from rlhub import installing
 from rlhub.cli.commands import REF_HELP, Commands, add_command
-from rlhub.cli.output import format_check, note, say, say_json, say_table
-from rlhub.client import Client
+from rlhub.cli.output import format_check, note, report, say, say_json, say_table, warn_of
+from rlhub.client import Client, Json
 from rlhub.engine.report import describe_verdict
-from rlhub.references import Reference
+from rlhub.text import counted
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "search", search)
     parser.add_argument("words", nargs="*", help="found in names, tags, summaries and READMEs")
     parser.add_argument("--tag", action="append", default=[], help="only with this tag; repeatable")
+    parser.add_argument("--owner", help="only this owner's")
+    parser.add_argument("--type", choices=("train", "eval"), help="only those meant for this")
+    parser.add_argument("--verdict", choices=("pass", "needs", "fail", "pending"))
+    parser.add_argument("--starred", action="store_true", help="only those that you starred")
+    parser.add_argument("--sort", choices=("relevance", "updated", "stars", "downloads"))
     parser.add_argument("--limit", type=int, help="at most this many")
 
     add_command(commands, "info", info).add_argument("ref", help=REF_HELP)
 
-    parser = add_command(commands, "pull", pull)
-    parser.add_argument("ref", help=REF_HELP)
-    parser.add_argument("--target", type=Path, help="a new or empty folder (default: its name)")
-
-    add_command(commands, "install", install).add_argument("ref", help=REF_HELP)
+    parser = add_command(commands, "star", star)
+    parser.add_argument("ref", help="owner/name")
+    parser.add_argument("--undo", action="store_true")
 
 
 def search(arguments: Namespace) -> None:
     """Find environments."""
-    matches = Client().search(" ".join(arguments.words), arguments.tag)
+    names = ("owner", "type", "verdict", "starred", "sort")
+    filters = {name: value for name in names if (value := getattr(arguments, name))}
+    matches = Client().search(" ".join(arguments.words), arguments.tag, **filters)
     found = list(itertools.islice(matches, arguments.limit and max(arguments.limit, 0)))
     if arguments.json:
         say_json(found)
@@ -54,15 +57,21 @@ def info(arguments: Namespace) -> None:
     client = Client()
     release = client.resolve(arguments.ref)
     release |= client.checks(release)
-    release["versions"] = [one["version"] for one in client.releases(arguments.ref)]
+    releases = list(client.releases(arguments.ref))
+    release["versions"] = [one["version"] for one in releases]
+    release["environment"] = environment = client.environment(arguments.ref)
     release["readme"] = client.readme(release)
+    warn_of([release])
     if arguments.json:
         return say_json(release)
     say(f"{release['ref']}\n{release['summary']}\n")
     facts = {
         "digest": release["digest"],
-        "versions": ", ".join(release["versions"]),
-        "tags": ", ".join(release["tags"]),
+        "versions": ", ".join(map(_version, releases)),
+        "tags": ", ".join(environment["tags"]),
+        "type": ", ".join(environment.get("types", [])),
+        "stars": environment.get("stars"),
+        "downloads": environment.get("downloads"),
         "licence": release["license"],
         "python": release["requires_python"],
         "requires": "; ".join(release["dependencies"]),
@@ -78,26 +87,12 @@ def info(arguments: Namespace) -> None:
     return None
 
 
-def pull(arguments: Namespace) -> None:
-    """Download a release's source, or else its unpacked wheel."""
-    client = Client()
-    release = client.resolve(arguments.ref)
-    target = arguments.target or Path(Reference.parse(arguments.ref).name)
-    installing.pull(client, release, target)
-    if arguments.json:
-        say_json({**release, "target": str(target)})
-    else:
-        kind = "source" if release["source"] else "wheel"
-        say(f"Pulled the {kind} of {release['ref']} to {target}.")
+def _version(release: Json) -> str:
+    return str(release["version"]) + (" (yanked)" if release.get("yanked") else "")
 
 
-def install(arguments: Namespace) -> None:
-    """Install a release into the active virtualenv."""
-    client = Client()
-    release = client.resolve(arguments.ref)
-    virtualenv = installing.active_virtualenv()
-    note(installing.install(client, release, virtualenv).rstrip())
-    if arguments.json:
-        say_json({**release, "virtualenv": str(virtualenv)})
-    else:
-        say(f"Installed {release['ref']} into {virtualenv}.")
+def star(arguments: Namespace) -> None:
+    """Star an environment."""
+    environment = Client().star(arguments.ref, starred=not arguments.undo)
+    stars = counted(environment["stars"], "star")
+    report(arguments, environment, f"{environment['ref']} has {stars}.")

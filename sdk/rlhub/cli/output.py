@@ -3,12 +3,15 @@
 import json
 import sys
 import textwrap
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
 
 from rlhub.client import Json
 from rlhub.text import one_line, printable
 
 LOG_LINES = 25
+
+Columns = dict[str, Callable[[Json], object]]
 
 
 def say(text: str) -> None:
@@ -28,6 +31,41 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def report(arguments: Namespace, result: Json, text: str) -> None:
+    if arguments.json:
+        say_json(result)
+    else:
+        say(text)
+
+
+def report_rows(arguments: Namespace, rows: Iterable[Json], columns: Columns, empty: str) -> None:
+    found = list(rows)
+    if arguments.json:
+        say_json(found)
+    elif not found:
+        note(empty)
+    else:
+        say_table([list(columns), *([cell(row) for cell in columns.values()] for row in found)])
+
+
+def warn_of(releases: Iterable[Json]) -> None:
+    for release in releases:
+        for warning in release.get("warnings", []):
+            note(f"Warning: {one_line(warning, 1000)}")
+
+
+def format_change(change: Json) -> str:
+    if change["old"] is None:
+        return f"  + {change['name']}: {change['new']}"
+    if change["new"] is None:
+        return f"  - {change['name']}: {change['old']}"
+    return f"  ~ {change['name']}: {change['old'] or 'none'} -> {change['new'] or 'none'}"
+
+
+def format_time(moment: str | None) -> str:
+    return f"{moment[:16].replace('T', ' ')} UTC" if moment else "never"
 
 
 def format_check(check: Json) -> str:

@@ -1,7 +1,8 @@
 """Checking a package on its author's machine."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rlhub.engine.build import resolve
 from rlhub.engine.checks import Subject, run_checks
@@ -11,6 +12,7 @@ from rlhub.errors import Unavailable
 from rlhub.packages.profile import read_profile
 from rlhub.packages.project import Package
 from rlhub.packages.source import read_source
+from rlhub.packages.wheel import Wheel
 
 _WARNING = "Running without a sandbox, so the hub's verdict may differ."
 
@@ -32,7 +34,10 @@ def choose_sandbox(package: Package, *, unconfined: bool) -> tuple[Sandbox, str]
         return Unconfined(limits), f"{problem} {_WARNING}"
 
 
-def check_package(package: Package, sandbox: Sandbox) -> Iterator[Check]:
+def check_package(
+    package: Package, sandbox: Sandbox, environments: Sequence[Wheel] = ()
+) -> Iterator[Check]:
     members = read_source(package.source, "The source").members if package.source else []
     subject = Subject(package.wheel, read_profile(package.wheel), members)
-    return run_checks(subject, sandbox, lambda: resolve(subject.wheel, subject.profile, sandbox))
+    get_lock = partial(resolve, subject.wheel, subject.profile, sandbox, environments)
+    return run_checks(subject, sandbox, get_lock)

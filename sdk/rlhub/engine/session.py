@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import rlhub.runner
+from rlhub.cache import cache_area, cache_key, cached_folder
 from rlhub.digests import digest_of_file
 from rlhub.engine.build import Virtualenv
-from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.channel import Channel, stopped
 from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.gateway import Gateway

@@ -3,14 +3,18 @@
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
+from pathspec import GitIgnoreSpec
 from uv import find_uv_bin
 
 from rlhub.errors import InvalidPackage
+from rlhub.packages.rewriting import rewrite_wheel
+from rlhub.packages.selection import ignored_members
 from rlhub.packages.source import pack_source
+from rlhub.packages.uv_sources import require_no_lost_source, sources_for, with_source_urls
 from rlhub.packages.wheel import Wheel, read_wheel
 from rlhub.text import one_line
 from rlhub.toml import parse_toml
@@ -20,23 +24,26 @@ from rlhub.toml import parse_toml
 class Package:
     wheel: Wheel
     source: Path | None
+    left_out: list[str] = field(default_factory=list)
+    """Ignored files that the build backend had put in the wheel."""
 
 
-def make_package(path: Path, workspace: Path) -> Package:
+def make_package(path: Path, workspace: Path, allowed: GitIgnoreSpec | None = None) -> Package:
     """Building a folder runs its build backend on this machine, as `uv build` does."""
     if not path.exists():
         raise InvalidPackage(f"{path} does not exist: name a project folder or a wheel.")
     if not path.is_dir():
         return Package(read_wheel(path.resolve(), path.name), None)
     wheel = read_wheel(_build_wheel(path, workspace))
-    for member in wheel.members:
-        if PurePosixPath(member).name == ".env":
-            raise InvalidPackage(
-                f"The wheel would hold {member}, which is for secrets: list it in .gitignore."
-            )
+    sources = sources_for(path.resolve())
+    ignored = ignored_members(path.resolve(), wheel.members)
+    left_out = [member for member in ignored if not (allowed and allowed.match_file(member))]
+    dependencies = with_source_urls(wheel.dependencies, sources)
+    wheel = rewrite_wheel(wheel, dependencies=dependencies, without=left_out)
+    require_no_lost_source(wheel.dependencies, sources)
     source = workspace / "source.tar.gz"
     pack_source(path, source)
-    return Package(wheel, source)
+    return Package(wheel, source, left_out)
 
 
 def _build_wheel(folder: Path, workspace: Path) -> Path:

@@ -1,6 +1,6 @@
 """Which of a project folder's files are published."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,11 @@ from pathspec import GitIgnoreSpec
 from rlhub.errors import InvalidPackage
 from rlhub.toml import parse_toml
 
-_NEVER_SENT = GitIgnoreSpec.from_lines(
+_NO_SOURCE = GitIgnoreSpec.from_lines(
     [".*", "__pycache__/", "*.pyc", "*.egg-info/", "/build/", "/dist/", "/outputs/"]
 )
+_NO_PACKAGE_DATA = GitIgnoreSpec.from_lines([".git/", ".env", "/outputs/"])
+_BUILD_PRODUCTS = GitIgnoreSpec.from_lines(["_version.py", "*.so", "*.so.*", "*.dylib", "*.pyd"])
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class _Rules:
         return self.spec.check_file(relative).include
 
 
-def project_files(folder: Path) -> Iterator[Path]:
-    never_sent = _Rules(folder, _NEVER_SENT)
+def project_files(folder: Path, left_out: GitIgnoreSpec = _NO_SOURCE) -> Iterator[Path]:
+    never_sent = _Rules(folder, left_out)
 
     def walk(current: Path, outer: list[_Rules]) -> Iterator[Path]:
         rules = [_read_rules(current, ".gitignore"), *outer]
@@ -46,6 +48,36 @@ def project_files(folder: Path) -> Iterator[Path]:
                 yield path
 
     return walk(folder, _repository_rules(folder))
+
+
+def ignored_members(folder: Path, members: Iterable[str]) -> list[str]:
+    """Those of a wheel that its build backend took from the folder's ignored files."""
+    kept = set(project_files(folder, _NO_PACKAGE_DATA))
+
+    def is_ignored(member: str) -> bool:
+        origins = [path for path in (folder / member, folder / "src" / member) if path.is_file()]
+        is_linked = any(path.resolve() != path for path in origins)
+        return bool(origins) and not is_linked and kept.isdisjoint(origins)
+
+    return [one for one in members if is_ignored(one) and not _BUILD_PRODUCTS.match_file(one)]
+
+
+def find_projects(root: Path) -> list[Path]:
+    """The projects in a monorepo. One inside another is that one's data, unless it is the root."""
+    files = project_files(root.resolve())
+    folders = {file.parent for file in files if _describes_a_project(file)}
+    inner = folders - {root.resolve()}
+    outermost = [folder for folder in inner if inner.isdisjoint(folder.parents)]
+    return sorted(root / folder.relative_to(root.resolve()) for folder in outermost or folders)
+
+
+def _describes_a_project(file: Path) -> bool:
+    if file.name != "pyproject.toml":
+        return False
+    try:
+        return not {"project", "build-system"}.isdisjoint(parse_toml(file.read_bytes(), ""))
+    except InvalidPackage:
+        return True  # so that its fault is reported
 
 
 def project_that_publishes(file: Path, name: str) -> Path | None:

@@ -12,6 +12,7 @@ from typing import IO
 from rlhub.digests import digest_of_bytes, digest_of_listing, digest_of_stream
 from rlhub.packages.archives import MemberGuard, open_tar
 from rlhub.packages.selection import project_files
+from rlhub.packages.uv_sources import Sources, sources_in
 from rlhub.text import printable
 from rlhub.toml import parse_toml
 
@@ -24,6 +25,7 @@ class Source:
     members: list[str]
     readme: str
     tags: list[str]
+    uv_sources: Sources
     fingerprint: str
 
 
@@ -65,6 +67,7 @@ def read_source(path: Path, filename: str) -> Source:
         members=sorted(name.removeprefix(root) for name in digests),
         readme=printable(readme),
         tags=_tags(project.get("project")),
+        uv_sources=sources_in(project),
         fingerprint=digest_of_listing(
             [f"{digest} {name.removeprefix(root)}" for name, digest in digests.items()]
         ),

@@ -1,5 +1,6 @@
 """What a wheel says about itself."""
 
+import io
 import lzma
 import re
 import stat
@@ -16,11 +17,12 @@ from packaging.version import Version
 
 from rlhub.digests import digest_of_bytes, digest_of_listing, digest_of_stream
 from rlhub.errors import InvalidPackage
-from rlhub.packages.archives import MemberGuard
+from rlhub.packages.archives import MAX_MEMBERS, MemberGuard
 from rlhub.text import one_line, printable
 
 MAX_NAME_LENGTH = 100
 MAX_VERSION_LENGTH = 64
+MAX_DIRECTORY_BYTES = 16 << 20
 _FILENAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]{0,200}\.whl")
 # zipfile raises RuntimeError for encryption and unknown compression.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
@@ -38,7 +40,9 @@ class Wheel:
     keywords: list[str]
     requires_python: str
     dependencies: list[str]
-    members: list[str]
+    dist_info: str
+    digests: dict[str, str]
+    """Of each member, by its path."""
     fingerprint: str
     """Equal for wheels with the same members and contents, however they were zipped."""
 
@@ -46,16 +50,34 @@ class Wheel:
     def module(self) -> str:
         return self.name.replace("-", "_")
 
+    @property
+    def members(self) -> list[str]:
+        return sorted(self.digests)
+
+    def read_metadata(self) -> bytes:
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.read(_members(archive, self.filename)[f"{self.dist_info}/METADATA"])
+
+
+class _BoundedFile(io.FileIO):
+    """zipfile reads and parses the whole list of members at once, before any guard."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if (size or 0) > MAX_DIRECTORY_BYTES:
+            raise ValueError(f"it lists more than {MAX_MEMBERS:,} files, or very long paths")
+        return super().read(size)
+
 
 def read_wheel(path: Path, filename: str | None = None) -> Wheel:
     filename = filename or path.name
-    name, version = _parse_filename(filename)
+    name, version = parse_wheel_name(filename)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _BoundedFile(path) as file, zipfile.ZipFile(file) as archive:
             members = _members(archive, filename)
             folder = _dist_info(members, filename)
             metadata, _ = parse_email(archive.read(members[f"{folder}/METADATA"]))
-            fingerprint = _fingerprint(archive, members, folder)
+            digests = {name: _digest(archive, info) for name, info in members.items()}
+            fingerprint = _fingerprint(digests, folder, archive.read(members[f"{folder}/WHEEL"]))
     except (*_DAMAGE, ValueError) as error:
         raise InvalidPackage(
             f"{filename} is not a wheel ({error}): build one with `uv build --wheel`."
@@ -72,12 +94,13 @@ def read_wheel(path: Path, filename: str | None = None) -> Wheel:
         keywords=metadata.get("keywords", []),
         requires_python=_requires_python(metadata),
         dependencies=[_dependency(line) for line in metadata.get("requires_dist", [])],
-        members=sorted(members),
+        dist_info=folder,
+        digests=digests,
         fingerprint=fingerprint,
     )
 
 
-def _parse_filename(filename: str) -> tuple[str, Version]:
+def parse_wheel_name(filename: str) -> tuple[str, Version]:
     try:
         if not _FILENAME.fullmatch(filename):
             raise ValueError(filename)
@@ -120,17 +143,17 @@ def _dist_info(members: dict[str, zipfile.ZipInfo], filename: str) -> str:
     return folder
 
 
-def _fingerprint(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folder: str) -> str:
+def _digest(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> str:
+    with archive.open(info) as stream:
+        return digest_of_stream(stream)
+
+
+def _fingerprint(digests: dict[str, str], folder: str, wheel_file: bytes) -> str:
     # RECORD only repeats the others, and the build tool's own version is not the author's content.
-    lines = []
-    for name, info in members.items():
-        if name == f"{folder}/WHEEL":
-            content = re.sub(rb"(?m)^Generator:.*\n", b"", archive.read(info))
-            lines.append(f"{digest_of_bytes(content)} {name}")
-        elif name != f"{folder}/RECORD":
-            with archive.open(info) as stream:
-                lines.append(f"{digest_of_stream(stream)} {name}")
-    return digest_of_listing(lines)
+    settings = re.sub(rb"(?m)^Generator:.*\n", b"", wheel_file)
+    counted = {**digests, f"{folder}/WHEEL": digest_of_bytes(settings)}
+    del counted[f"{folder}/RECORD"]
+    return digest_of_listing([f"{digest} {name}" for name, digest in counted.items()])
 
 
 def _require_agreement(filename: str, name: str, version: Version, metadata: RawMetadata) -> None:

@@ -12,12 +12,8 @@ import traceback
 from typing import Any
 
 from .adapter import KEY_VARIABLE, Adapter, AdapterFactory, EpisodeFailed, Needs
-from .protocol import VERSION, Json, encode
+from .protocol import ADAPTERS, VERSION, Json, encode
 
-ADAPTERS = {
-    "verifiers-classic": (".verifiers_classic", "ClassicAdapter"),
-    "verifiers-v1": (".verifiers_v1", "V1Adapter"),
-}
 LOOPBACK = "127.0.0.1"
 
 
@@ -74,7 +70,7 @@ class Runner:
     def _load(self, request: Json) -> Json:
         random.seed(0)
         module, name = ADAPTERS[request["adapter"]]
-        factory: AdapterFactory = getattr(importlib.import_module(module, __package__), name)
+        factory: AdapterFactory = getattr(importlib.import_module(f".{module}", __package__), name)
         self.adapter = factory(request["module"], request["arguments"])
         return self.adapter.describe()
 

@@ -11,6 +11,11 @@ from typing import Any
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 32 << 20
+ADAPTERS = {
+    "verifiers-classic": ("verifiers_classic", "ClassicAdapter"),
+    "verifiers-v1": ("verifiers_v1", "V1Adapter"),
+}
+"""Each one's module and class. The module's `load` is what `rlhub.load` gives a trainer."""
 
 Json = dict[str, Any]
 

@@ -17,21 +17,25 @@ from .protocol import Json
 _grader_errors: contextvars.ContextVar[list[EpisodeFailed]] = contextvars.ContextVar("errors")
 
 
+def load(module: str, arguments: Json) -> Any:
+    return vf.load_environment(module, **arguments)
+
+
 class ClassicAdapter:
     _system_prompt: Any = None
 
     def __init__(self, module: str, arguments: Json) -> None:
-        load = importlib.import_module(module).load_environment
+        loader = importlib.import_module(module).load_environment
         missing = [
             name
-            for name, parameter in inspect.signature(load).parameters.items()
+            for name, parameter in inspect.signature(loader).parameters.items()
             if parameter.default is parameter.empty
             and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
             and name not in arguments
         ]
         if missing:
             raise Needs(f"the argument {', '.join(missing)}")
-        self.env = load(**arguments)
+        self.env = loader(**arguments)
         if not isinstance(self.env, vf.Environment):
             kind = type(self.env).__name__
             raise TypeError(f"load_environment() returned {kind}, not a verifiers Environment")

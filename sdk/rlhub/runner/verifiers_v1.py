@@ -22,6 +22,11 @@ from .protocol import Json
 _MAX_COUNTED_TASKS = 100_000
 
 
+def load(module: str, arguments: Json) -> Any:
+    config = loaders.resolve_env_config({"taskset": {**arguments, "id": module}})
+    return loaders.load_environment(config)
+
+
 class V1Adapter:
     def __init__(self, module: str, arguments: Json) -> None:
         # The framework's loader reports any missing import as "taskset not found".

@@ -2,7 +2,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from registry.owners.services import create_token, create_user
+from registry.owners.services import create_user
+from registry.owners.tokens import create_token
 from rlhub.errors import RlhubError
 
 
@@ -11,10 +12,11 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
+        parser.add_argument("--email", default="", help="where a password reset is sent")
 
-    def handle(self, *args: Any, name: str, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, email: str, **options: Any) -> None:
         try:
-            user = create_user(name=name)
+            user = create_user(name=name, email=email)
         except RlhubError as error:
             raise CommandError(str(error)) from None
-        self.stdout.write(create_token(user=user, label="first token"))
+        self.stdout.write(create_token(user=user, label="first token")[1])

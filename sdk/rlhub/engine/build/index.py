@@ -23,8 +23,8 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from uv import find_uv_bin
 
+from rlhub.cache import cache_area
 from rlhub.engine.build.wheels import LockedWheel, cache_wheel
-from rlhub.engine.cache import cache_area
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
 from rlhub.errors import Unavailable

@@ -1,6 +1,6 @@
 """Vetting a package's requirements before a resolver sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
@@ -8,32 +8,53 @@ from packaging.utils import canonicalize_name
 
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
+from rlhub.packages.wheel import Wheel
+from rlhub.wheel_urls import WheelUrl
 
 
-def applicable(lines: Iterable[str], python: Python) -> list[str]:
+def index_requirements(wheels: Sequence[Wheel], python: Python) -> list[str]:
+    """What a release, and the environments that it depends on, need from the package index."""
+    filenames = {wheel.filename for wheel in wheels}
+    extras: dict[str, set[str]] = {}
+    lines: dict[str, list[str]] = {wheel.filename: [] for wheel in wheels}
+    for wheel in wheels:
+        for requirement in map(Requirement, wheel.dependencies):
+            url = WheelUrl.parse(requirement.url or "")
+            if url and url.filename in filenames:
+                extras.setdefault(url.filename, set()).update(requirement.extras)
+            else:
+                lines[wheel.filename].append(str(requirement))
+    return [
+        line
+        for filename, own in lines.items()
+        for line in applicable(own, python, extras.get(filename, ()))
+    ]
+
+
+def applicable(lines: Iterable[str], python: Python, extras: Collection[str] = ()) -> list[str]:
     """Those that apply on this Python, rewritten so that none can be read as a path or option."""
-    environment = {
-        "extra": "",
+    versions = {
         "python_version": python.series,
         "python_full_version": python.version,
         "implementation_version": python.version,
     }
+    environments = [{**versions, "extra": extra} for extra in ("", *extras)]
     vetted = []
     for requirement in map(Requirement, lines):
         try:
-            if requirement.marker and not requirement.marker.evaluate(environment):
+            if requirement.marker and not any(map(requirement.marker.evaluate, environments)):
                 continue
         except (ValueError, KeyError) as error:
             raise Failure(f"The marker in {requirement} cannot be evaluated: {error}") from None
         if requirement.url:
             raise Failure(
                 f"The dependency {requirement.name} is given by URL, and builds reach only the "
-                "package index.",
+                "package index and this hub.",
                 needs=_host(requirement.url),
                 remedy=f"Depend on a version of {requirement.name} that is on the index.",
             )
-        extras = ",".join(sorted(map(canonicalize_name, requirement.extras)))
-        name = canonicalize_name(requirement.name) + (f"[{extras}]" if extras else "")
+        wanted = ",".join(sorted(map(canonicalize_name, requirement.extras)))
+        name = canonicalize_name(requirement.name) + (f"[{wanted}]" if wanted else "")
         vetted.append(f"{name}{requirement.specifier}")
     return vetted
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from rlhub.engine.build.index import (
     newest_sdist,
     supported_tags,
 )
-from rlhub.engine.build.requirements import applicable
+from rlhub.engine.build.requirements import index_requirements
 from rlhub.engine.build.sdists import build_wheel
 from rlhub.engine.build.wheels import LockedWheel
 from rlhub.engine.failures import Failure
@@ -37,20 +38,33 @@ class Lock:
     """All of them are in the cache."""
 
 
-def resolve(wheel: Wheel, profile: Profile, sandbox: Sandbox) -> Lock:
-    python = _choose_python(wheel)
-    requirements = [*applicable(wheel.dependencies, python), *profile.bounds]
+def resolve(
+    wheel: Wheel, profile: Profile, sandbox: Sandbox, environments: Sequence[Wheel] = ()
+) -> Lock:
+    """`environments` are the hub's own releases that it depends on, directly or not."""
+    wheels = [wheel, *environments]
+    python = _choose_python(wheel, environments)
+    requirements = [*index_requirements(wheels, python), *profile.bounds]
     try:
-        return Lock(python.version, _prefer_newest(requirements, python, sandbox))
+        chosen = _prefer_newest(requirements, python, sandbox)
     except Unresolvable as failure:
         failure.remedy = (
             "Correct the dependencies in pyproject.toml. The hub adds "
             f"{', '.join(profile.bounds)} to them, which this kind of environment needs."
         )
         raise
+    names = {parse_wheel_filename(one.filename)[0] for one in chosen}
+    if taken := sorted(names.intersection(one.name for one in wheels)):
+        raise Failure(
+            f"{taken[0]} is the name of an environment here and of a package that is needed from "
+            "the index, and a virtualenv holds only one package of a name.",
+            remedy="Give the environment another name in pyproject.toml.",
+        )
+    others = [LockedWheel.of_file(one.path, one.filename) for one in environments]
+    return Lock(python.version, [*chosen, *others])
 
 
-def _choose_python(wheel: Wheel) -> Python:
+def _choose_python(wheel: Wheel, environments: Sequence[Wheel]) -> Python:
     tags = parse_wheel_filename(wheel.filename)[3]
     fitting = [series for series in PYTHONS if not tags.isdisjoint(supported_tags(series))]
     if not fitting:
@@ -59,7 +73,7 @@ def _choose_python(wheel: Wheel) -> Python:
             needs=f"a machine for {min(map(str, tags))}",
             remedy="Publish a pure-Python wheel, or one for this hub's platform.",
         )
-    allowed = SpecifierSet(wheel.requires_python)
+    allowed = SpecifierSet(",".join(one.requires_python for one in (wheel, *environments)))
     for series in fitting:
         if f"{series}.99" in allowed:
             return provide_python(series)
@@ -69,7 +83,7 @@ def _choose_python(wheel: Wheel) -> Python:
                 return provide_python(version)
     raise Failure(
         f"The hub runs Python {min(PYTHONS)} to {max(PYTHONS)}.",
-        needs=f"Python {wheel.requires_python}",
+        needs=f"Python {allowed}",
         remedy="Widen requires-python in pyproject.toml.",
     )
 

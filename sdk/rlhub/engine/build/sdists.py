@@ -9,10 +9,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
+from rlhub.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.build.index import IndexFile, choose_wheels, fetch_all
 from rlhub.engine.build.requirements import applicable
 from rlhub.engine.build.wheels import LockedWheel
-from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
 from rlhub.engine.sandbox import Command, Sandbox

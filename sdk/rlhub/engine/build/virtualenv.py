@@ -13,9 +13,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from rlhub.cache import cache_area, cache_key, cached_folder, remove_cached_folder
 from rlhub.engine.build.resolve import Lock
 from rlhub.engine.build.wheels import LockedWheel
-from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python, provide_python
 from rlhub.engine.sandbox import Command, Sandbox
@@ -62,6 +62,16 @@ def install(release: LockedWheel, lock: Lock, sandbox: Sandbox) -> Virtualenv:
     dependencies = _install(lock.dependencies, python, sandbox, link="")
     link = f"import site; site.addsitedir({str(_site_packages(dependencies, python))!r})"
     return Virtualenv(python, _install([release], python, sandbox, link=link), dependencies)
+
+
+def forget_wheel(wheel: LockedWheel) -> None:
+    """Remove it from this machine's cache, with every virtualenv that it is installed in."""
+    area, folder = cache_area("virtualenvs"), wheel.path.parent
+    name = wheel.filename.partition("-")[0].lower()
+    for origin in area.glob("*/lib/*/site-packages/*.dist-info/direct_url.json"):
+        if origin.parent.name.lower().startswith(name) and folder.name in origin.read_text():
+            remove_cached_folder(area, origin.relative_to(area).parts[0])
+    remove_cached_folder(folder.parent, folder.name)
 
 
 def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, link: str) -> Path:

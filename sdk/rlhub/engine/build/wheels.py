@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from rlhub.cache import cache_area, cache_key, cached_folder
 from rlhub.digests import digest_of_file
-from rlhub.engine.cache import cache_area, cache_key, cached_folder
 from rlhub.errors import Unavailable
 
 

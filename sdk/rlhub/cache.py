@@ -1,4 +1,4 @@
-"""This machine's cache of programs, wheels and virtualenvs. Everything in it can be made again."""
+"""This machine's cache of downloads, programs and virtualenvs. All of it can be made again."""
 
 import os
 import shutil
@@ -48,3 +48,9 @@ def cached_folder(area: Path, name: str, fill: Callable[[Path], None]) -> Path:
                 raise
             marker.touch()
     return folder
+
+
+def remove_cached_folder(area: Path, name: str) -> None:
+    with FileLock(area / f"{name}.lock"):
+        (area / f"{name}.complete").unlink(missing_ok=True)
+        shutil.rmtree(area / name, ignore_errors=True)

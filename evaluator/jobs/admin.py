@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from evaluator.jobs.models import Job
+from registry.operating import ReadOnlyAdmin
+
+
+@admin.register(Job)
+class JobAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "owner", "state", "setbacks", "progress", "created_at"]
+    list_filter = ["kind", "state"]
+    list_select_related = ["owner"]

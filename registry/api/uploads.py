@@ -1,0 +1,48 @@
+"""Files in requests. Each is streamed to a temporary file, and never held in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from rest_framework import serializers
+from rest_framework.exceptions import Throttled
+from rest_framework.request import Request
+from rest_framework.throttling import UserRateThrottle
+from rest_framework.views import APIView
+
+from registry.api.parsers import MultiPartParser
+from registry.errors import TooLarge
+
+
+@dataclass(frozen=True)
+class Upload:
+    path: Path
+    filename: str
+
+
+class UploadField(serializers.FileField):
+    def to_internal_value(self, data: Any) -> Any:
+        file: Any = super().to_internal_value(data)
+        if file.size > settings.MAX_UPLOAD_BYTES:
+            limit = settings.MAX_UPLOAD_BYTES >> 20
+            raise TooLarge(f"{file.name} is over this hub's limit of {limit} MiB: send less.")
+        return Upload(Path(file.temporary_file_path()), file.name)
+
+
+class _UploadRate(UserRateThrottle):
+    def get_rate(self) -> str:
+        return f"{settings.UPLOADS_PER_MINUTE}/minute"
+
+    def allow_request(self, request: Request, view: APIView) -> bool:
+        is_an_upload = request.method == "POST" and request.user.is_authenticated
+        return not is_an_upload or super().allow_request(request, view)
+
+
+class UploadView(APIView):
+    parser_classes = [MultiPartParser]
+    throttle_classes = [_UploadRate]
+
+    def throttled(self, request: Request, wait: float) -> Any:
+        limit = settings.UPLOADS_PER_MINUTE
+        raise Throttled(wait, f"This hub takes {limit} uploads a minute from each user.")

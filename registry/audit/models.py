@@ -1,0 +1,46 @@
+from django.db import models
+from django.utils import timezone
+
+from registry.owners.models import Owner, User
+
+
+class Action(models.TextChoices):
+    PUBLISH = "publish"
+    ATTACH_SOURCE = "attach-source"
+    YANK = "yank"
+    UNYANK = "unyank"
+    DELETE = "delete"
+    DEPRECATE = "deprecate"
+    UNDEPRECATE = "undeprecate"
+    QUARANTINE = "quarantine"
+    LIFT_QUARANTINE = "lift-quarantine"
+    EDIT = "edit"
+    SET_VISIBILITY = "set-visibility"
+    GRANT = "grant"
+    REVOKE_GRANT = "revoke-grant"
+    PUSH_TASKSET = "push-taskset"
+    CREATE_TEAM = "create-team"
+    SET_MEMBER = "set-member"
+    REMOVE_MEMBER = "remove-member"
+    CREATE_TOKEN = "create-token"
+    REVOKE_TOKEN = "revoke-token"
+    CHANGE_ACCOUNT = "change-account"
+
+
+class Event(models.Model):
+    """Written in the transaction that it describes, and never changed."""
+
+    owner = models.ForeignKey(Owner, models.PROTECT, related_name="events")
+    environment = models.CharField(default="", help_text="Its name, if it is about one.")
+    actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    token = models.CharField(default="", help_text="The label of the token that was used.")
+    action = models.CharField(choices=Action)
+    subject = models.TextField()
+    detail = models.TextField(default="")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.subject}"

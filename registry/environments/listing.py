@@ -1,0 +1,35 @@
+"""An environment's own row: its lock, and what it repeats from its latest release."""
+
+from registry.audit.models import Action
+from registry.audit.services import record
+from registry.environments.models import Environment, Release, Type
+from registry.environments.selectors import releases_of
+from registry.owners.models import User
+from rlhub.references import Reference
+
+
+def lock_environment(environment: Environment) -> Environment:
+    """Every change to an environment or its releases takes this first. Gives a fresh copy."""
+    return Environment.objects.select_for_update(no_key=True).get(pk=environment.pk)
+
+
+def refresh_listing(environment: Environment) -> None:
+    """Saves it. With nothing better to show, it lists a yanked release, or a tombstone."""
+    releases = releases_of(environment, with_deleted=True)
+    kept = [release for release in releases if not release.is_deleted]
+    offered = [release for release in kept if not release.yank_reason]
+    latest = Reference(environment.owner.name, environment.name).choose(offered or kept or releases)
+    assert latest is not None
+    environment.latest = latest
+    environment.summary, environment.readme = latest.summary, latest.readme
+    environment.tags = latest.tags if environment.edited_tags is None else environment.edited_tags
+    stated = environment.tags if environment.edited_types is None else environment.edited_types
+    environment.types = [one for one in Type.values if one in stated]
+    environment.save()
+
+
+def log_event(
+    actor: User, action: Action, subject: Environment | Release, detail: str = ""
+) -> None:
+    environment = subject.environment if isinstance(subject, Release) else subject
+    record(actor, action, subject, detail, owner=environment.owner, environment=environment.name)

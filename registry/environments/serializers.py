@@ -1,0 +1,216 @@
+"""Environments and releases as the API gives and takes them."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from registry.api.requests import origin_of
+from registry.api.uploads import UploadField
+from registry.environments.commands import install_commands, requirement_for
+from registry.environments.models import Environment, Grant, Release, Type, Verdict
+from registry.environments.reasons import MAX_REASON_CHARACTERS
+from registry.environments.search import SORTS
+from registry.environments.selectors import visible_successor, warnings_for
+from registry.environments.tags import MAX_TAGS
+from registry.owners.models import Visibility
+
+
+def texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), **options)
+
+
+class PageField(serializers.CharField):
+    def __init__(self) -> None:
+        super().__init__(source="get_absolute_url")
+
+    def to_representation(self, value: str) -> str:
+        return origin_of(self.context["request"]) + value
+
+
+class DeprecationSerializer(serializers.Serializer[None]):
+    reason = serializers.CharField()
+    successor = serializers.CharField(allow_null=True, help_text="Null too if you may not see it.")
+
+
+class EnvironmentSerializer(serializers.Serializer[Environment]):
+    ref = serializers.CharField(source="*")
+    owner = serializers.CharField()
+    name = serializers.CharField()
+    visibility = serializers.ChoiceField(Visibility.choices)
+    summary = serializers.CharField()
+    tags = texts()
+    types = serializers.ListField(child=serializers.ChoiceField(Type.choices))
+    version = serializers.CharField(source="latest.version")
+    verdict = serializers.ChoiceField(Verdict.choices, source="latest.verdict")
+    verdict_detail = serializers.CharField(source="latest.verdict_detail")
+    stars = serializers.IntegerField()
+    starred = serializers.BooleanField(source="is_starred")
+    downloads = serializers.IntegerField()
+    deprecation = serializers.SerializerMethodField()
+    quarantine_reason = serializers.CharField(help_text="Empty unless it is in quarantine.")
+    updated_at = serializers.DateTimeField()
+    page = PageField()
+
+    @extend_schema_field(DeprecationSerializer(allow_null=True))
+    def get_deprecation(self, environment: Environment) -> dict[str, str | None] | None:
+        if not environment.is_deprecated:
+            return None
+        successor = visible_successor(self.context["request"].user, environment)
+        return {
+            "reason": environment.deprecation_reason,
+            "successor": str(successor) if successor else None,
+        }
+
+
+class StandingSerializer(serializers.Serializer[Environment]):
+    ref = serializers.CharField(source="*")
+    quarantine_reason = serializers.CharField()
+
+
+class FileSerializer(serializers.Serializer[None]):
+    filename = serializers.CharField()
+    digest = serializers.CharField()
+    url = serializers.CharField()
+
+
+class ReleaseSerializer(serializers.Serializer[Release]):
+    ref = serializers.CharField(source="*")
+    owner = serializers.CharField(source="environment.owner")
+    name = serializers.CharField(source="environment.name")
+    visibility = serializers.ChoiceField(Visibility.choices, source="environment.visibility")
+    version = serializers.CharField()
+    filename = serializers.CharField(source="wheel_filename")
+    digest = serializers.CharField()
+    url = serializers.SerializerMethodField()
+    size = serializers.IntegerField(source="wheel.size")
+    source = serializers.SerializerMethodField()  # type: ignore[assignment]
+    summary = serializers.CharField()
+    license = serializers.CharField()
+    tags = texts()
+    requires_python = serializers.CharField()
+    dependencies = texts()
+    environments = serializers.DictField(
+        child=serializers.CharField(), help_text="For each dependency on this hub, its release."
+    )
+    framework = serializers.CharField()
+    bounds = texts()
+    requirement = serializers.SerializerMethodField(help_text="For another's dependencies.")
+    install = serializers.SerializerMethodField()
+    verdict = serializers.ChoiceField(Verdict.choices)
+    verdict_detail = serializers.CharField()
+    yanked = serializers.SerializerMethodField()
+    yank_reason = serializers.CharField()
+    warnings = serializers.SerializerMethodField()
+    downloads = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+    page = PageField()
+
+    @property
+    def _origin(self) -> str:
+        return origin_of(self.context["request"])
+
+    def get_url(self, release: Release) -> str:
+        return self._origin + release.download_path(release.wheel_filename)
+
+    @extend_schema_field(FileSerializer(allow_null=True))
+    def get_source(self, release: Release) -> dict[str, str] | None:
+        if release.source_id is None:
+            return None
+        url = self._origin + release.download_path(release.source_filename)
+        return {"filename": release.source_filename, "digest": release.source_id, "url": url}
+
+    def get_requirement(self, release: Release) -> str:
+        return requirement_for(release, self._origin)
+
+    def get_install(self, release: Release) -> dict[str, str]:
+        return install_commands(release, self._origin)
+
+    def get_yanked(self, release: Release) -> bool:
+        return bool(release.yank_reason)
+
+    def get_warnings(self, release: Release) -> list[str]:
+        return warnings_for(self.context["request"].user, release)
+
+
+class ReleaseWithReadmeSerializer(ReleaseSerializer):
+    readme = serializers.CharField()
+
+
+class PublishedSerializer(ReleaseSerializer):
+    created = serializers.SerializerMethodField()
+
+    def get_created(self, release: Release) -> bool:
+        return bool(self.context["created"])
+
+
+class TombstoneSerializer(serializers.Serializer[Release]):
+    ref = serializers.CharField(source="*")
+    digest = serializers.CharField()
+    deletion_reason = serializers.CharField()
+
+
+class GrantSerializer(serializers.Serializer[Grant]):
+    grantee = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
+class QueryText(serializers.CharField):
+    """Any text at all: what cannot be stored only fails to match."""
+
+    def run_validation(self, data: Any = None) -> Any:
+        return data if isinstance(data, str) else ""
+
+
+class SearchInput(serializers.Serializer[None]):
+    q = QueryText(source="query", required=False)
+    tag = serializers.ListField(child=QueryText(), source="tags", required=False)
+    owner = serializers.CharField(required=False)
+    type = serializers.ChoiceField(Type.choices, required=False)
+    verdict = serializers.ChoiceField(Verdict.choices, required=False)
+    framework = serializers.CharField(required=False)
+    visibility = serializers.ChoiceField(Visibility.choices, required=False)
+    starred = serializers.BooleanField(required=False, help_text="Only those that you starred.")
+    sort = serializers.ChoiceField(["relevance", *SORTS], required=False)
+
+
+class ReleaseFilter(serializers.Serializer[None]):
+    yanked = serializers.BooleanField(allow_null=True, default=None)
+    verdict = serializers.ChoiceField(Verdict.choices, required=False)
+
+
+class ReferenceInput(serializers.Serializer[None]):
+    ref = serializers.CharField(help_text="Such as owner/name@1.2.0, or owner/name@>=1,<2.")
+
+
+class PublishInput(serializers.Serializer[None]):
+    wheel = UploadField(
+        error_messages={"required": "Send the wheel in this form field: curl -F wheel=@FILE."}
+    )
+    source = UploadField(required=False)  # type: ignore[assignment]
+    visibility = serializers.ChoiceField(Visibility.choices, required=False)
+
+
+class SourceInput(serializers.Serializer[None]):
+    source = UploadField()  # type: ignore[assignment]
+
+
+class EditInput(serializers.Serializer[None]):
+    tags = texts(max_length=MAX_TAGS, required=False)
+    types = serializers.ListField(
+        child=serializers.ChoiceField(
+            Type.choices, error_messages={"invalid_choice": "A type is train or eval."}
+        ),
+        max_length=len(Type),
+        required=False,
+    )
+    visibility = serializers.ChoiceField(Visibility.choices, required=False)
+
+
+class ReasonInput(serializers.Serializer[None]):
+    reason = serializers.CharField(max_length=MAX_REASON_CHARACTERS)
+
+
+class DeprecationInput(serializers.Serializer[None]):
+    successor = serializers.CharField(allow_blank=True, default="")
+    reason = serializers.CharField(max_length=MAX_REASON_CHARACTERS, allow_blank=True, default="")

@@ -1,0 +1,75 @@
+"""Answering a download, once the caller is known to be entitled to it."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.http import (
+    FileResponse,
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBase,
+    HttpResponseRedirect,
+    StreamingHttpResponse,
+)
+from django.utils.cache import get_conditional_response
+from django.utils.http import content_disposition_header
+
+from registry.files.models import Blob
+from rlhub.digests import CHUNK_BYTES, hex_of
+
+MEDIA_TYPE = "application/octet-stream"
+PRESIGNED_SECONDS = 300
+
+
+def serve(request: HttpRequest, blob: Blob, filename: str) -> HttpResponseBase:
+    etag = f'"{hex_of(blob.digest)}"'
+    disposition = content_disposition_header(True, filename) or ""
+    headers = {"ETag": etag, "Accept-Ranges": "bytes", "Content-Disposition": disposition}
+    if unchanged := get_conditional_response(request, etag=etag):
+        unchanged["ETag"] = etag
+        return unchanged
+    if request.method == "HEAD":  # a link signed for GET would refuse it
+        return HttpResponse(
+            content_type=MEDIA_TYPE, headers={**headers, "Content-Length": blob.size}
+        )
+    if settings.PRESIGN_DOWNLOADS:
+        link = default_storage.url(  # type: ignore[call-arg]
+            blob.storage_name,
+            parameters={"ResponseContentDisposition": disposition},
+            expire=PRESIGNED_SECONDS,
+        )
+        return HttpResponseRedirect(link, headers={"Cache-Control": "no-store"})
+    is_current = request.headers.get("If-Range", etag) == etag
+    span = requested_span(request.headers.get("Range", "") if is_current else "", blob.size)
+    if span is None:
+        whole = FileResponse(blob.open(), content_type=MEDIA_TYPE)
+        for name, value in headers.items():
+            whole[name] = value
+        return whole
+    if not span:
+        return HttpResponse(status=416, headers={"Content-Range": f"bytes */{blob.size}"})
+    headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{blob.size}"
+    headers["Content-Length"] = str(len(span))
+    part = _read_span(blob.open(), span)
+    return StreamingHttpResponse(part, status=206, content_type=MEDIA_TYPE, headers=headers)
+
+
+def requested_span(header: str, size: int) -> range | None:
+    """None for the whole file, which RFC 9110 allows for any Range that is not understood."""
+    found = re.fullmatch(r"bytes=([0-9]{0,18})-([0-9]{0,18})", header)
+    first, last = found.groups() if found else ("", "")
+    if not first:
+        return range(max(size - int(last), 0), size) if last else None
+    if last and int(last) < int(first):
+        return None
+    return range(int(first), min(int(last) + 1, size) if last else size)
+
+
+def _read_span(stream: IO[bytes], span: range) -> Iterator[bytes]:
+    with stream:
+        stream.seek(span.start)
+        for start in span[::CHUNK_BYTES]:
+            yield stream.read(min(CHUNK_BYTES, span.stop - start))

@@ -1,0 +1,1 @@
+"""Each owner's package index, as pip, uv and twine speak to one."""

@@ -1,0 +1,93 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from registry.audit.models import Action
+from registry.audit.services import record
+from registry.operating import EditingAdmin, ReadOnlyAdmin, apply_to_each, operator_of
+from registry.owners.invitations import issue
+from registry.owners.models import Invitation, Membership, Owner, Token, User
+from registry.owners.tokens import revoke_token
+from rlhub.text import format_size
+
+
+@admin.register(User)
+class UserAdmin(EditingAdmin):
+    fields = ["username", "email", "is_active", "is_superuser", "date_joined", "last_login"]
+    readonly_fields = ["username", "date_joined", "last_login"]
+    list_display = ["username", "email", "is_active", "is_superuser", "last_login"]
+    list_filter = ["is_active", "is_superuser"]
+    ordering = ["username"]
+    search_fields = ["username", "email"]
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.is_staff = obj.is_superuser
+        obj.save(update_fields=[*form.changed_data, "is_staff"])
+        if detail := ", ".join(f"{name}: {getattr(obj, name)}" for name in form.changed_data):
+            record(operator_of(request), Action.CHANGE_ACCOUNT, obj, detail, owner=obj.owner)
+
+
+@admin.register(Owner)
+class OwnerAdmin(EditingAdmin):
+    fields = ["name", "user", "stored", "storage_quota_mb", "daily_job_quota"]
+    readonly_fields = ["name", "user", "stored"]
+    list_display = fields  # type: ignore[assignment]
+    ordering = ["name"]
+    search_fields = ["name"]
+
+    @admin.display(ordering="stored_bytes")
+    def stored(self, owner: Owner) -> str:
+        return format_size(owner.stored_bytes)
+
+
+@admin.register(Membership)
+class MembershipAdmin(ReadOnlyAdmin):
+    """For a team whose admins have all gone. The team's audit log shows what is done here."""
+
+    autocomplete_fields = ["team", "user"]
+    list_display = ["team", "user", "role"]
+    search_fields = ["team__name", "user__username"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return operator_of(request).is_operator
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return operator_of(request).is_operator
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["team", "user"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Membership, form: Any, change: bool) -> None:
+        obj.save()
+        record(operator_of(request), Action.SET_MEMBER, obj.user, obj.role, owner=obj.team)
+
+
+@admin.register(Token)
+class TokenAdmin(ReadOnlyAdmin):
+    actions = ["revoke"]
+    exclude = ["digest"]
+    list_display = ["label", "user", "scopes", "environment", "state", "last_used_at"]
+    search_fields = ["label", "user__username"]
+
+    @admin.action(description="Revoke")
+    def revoke(self, request: HttpRequest, chosen: QuerySet[Token]) -> None:
+        actor = operator_of(request)
+        apply_to_each(request, chosen, lambda one: revoke_token(actor=actor, token=one), "revoked")
+
+
+@admin.register(Invitation)
+class InvitationAdmin(ReadOnlyAdmin):
+    fields = ["note"]
+    list_display = ["note", "expires_at", "used_by"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return operator_of(request).is_operator
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return operator_of(request).is_operator
+
+    def save_model(self, request: HttpRequest, obj: Invitation, form: Any, change: bool) -> None:
+        link = request.build_absolute_uri(issue(obj))
+        messages.success(request, f"Send this link, which is not shown again: {link}")

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandParser
+
+from registry.owners.invitations import issue
+from registry.owners.models import Invitation
+from rlhub.text import one_line
+
+
+class Command(BaseCommand):
+    help = "Print a link that lets one person sign up, on a hub with HUB_SIGNUP=invite."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("note", help="whom it is for")
+
+    def handle(self, *args: Any, note: str, **options: Any) -> None:
+        if not settings.PUBLIC_URL:
+            self.stderr.write("HUB_PUBLIC_URL is not set, so put the hub's address before this:")
+        self.stdout.write(settings.PUBLIC_URL + issue(Invitation(note=one_line(note, 200))))

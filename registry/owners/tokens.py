@@ -1,0 +1,84 @@
+"""API tokens. A secret is random, so a fast hash protects it, and only that is stored."""
+
+import secrets
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from registry.audit.models import Action
+from registry.audit.services import record
+from registry.errors import Forbidden, NotFound, Refusal
+from registry.owners.models import Scope, Token, User
+from registry.owners.permissions import require_scope
+from rlhub.digests import digest_of_bytes
+from rlhub.references import Reference
+from rlhub.text import one_line
+
+TOKEN_PREFIX = "rlh_"
+MAX_DAYS = 3650
+_USE_IS_NOTED_EVERY = timedelta(minutes=1)
+
+
+@transaction.atomic
+def create_token(
+    *,
+    user: User,
+    label: str,
+    scopes: Collection[str] = tuple(Scope.values),
+    environment: str = "",
+    days: int | None = None,
+) -> tuple[Token, str]:
+    """The token and its secret. One made with a token does no more than that, nor for longer."""
+    require_scope(user, Scope.MANAGE)
+    if "@" in environment:
+        raise Refusal("A token is for every release of an environment: write owner/name.")
+    expiries = [timezone.now() + timedelta(days=days)] if days else []
+    if parent := user.token:
+        if lacking := sorted(set(scopes) - set(parent.scopes)):
+            raise Forbidden(f"This token lacks the scope {lacking[0]}, so it cannot hand that on.")
+        expiries += filter(None, [parent.expires_at])
+    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    token = user.tokens.create(
+        label=one_line(label, 100),
+        digest=digest_of_bytes(secret.encode()),
+        scopes=[scope for scope in Scope.values if scope in (Scope.READ, *scopes)],
+        environment=environment and Reference.parse(environment).path,
+        expires_at=min(expiries, default=None),
+    )
+    detail = " ".join([", ".join(token.scopes), token.environment]).strip()
+    record(user, Action.CREATE_TOKEN, token, detail, owner=user.owner)
+    return token, secret
+
+
+def get_token(user: User, token_id: str) -> Token:
+    try:
+        return user.tokens.get(public_id=token_id)
+    except (Token.DoesNotExist, ValidationError):
+        raise NotFound("You have no token with that id: `rlhub token list` shows them.") from None
+
+
+@transaction.atomic
+def revoke_token(*, actor: User, token: Token) -> None:
+    """Any token may revoke itself, so whoever finds a leaked one can."""
+    if token != actor.token:
+        require_scope(actor, Scope.MANAGE)
+    if token.revoked_at is None:
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        record(actor, Action.REVOKE_TOKEN, token, owner=token.user.owner)
+
+
+def find_token(secret: str) -> Token | None:
+    """Whatever its state."""
+    known = Token.objects.filter(user__is_active=True).select_related("user")
+    return known.filter(digest=digest_of_bytes(secret.encode())).first()
+
+
+def note_use(token: Token) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > _USE_IS_NOTED_EVERY:
+        token.last_used_at = now
+        token.save(update_fields=["last_used_at"])

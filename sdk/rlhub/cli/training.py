@@ -1,0 +1,140 @@
+"""A trainer's commands: pull, install, lock and sync.
+
+The installer is imported only where it is used, so that other commands start quickly.
+"""
+
+import re
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlhub import pulling
+from rlhub.cli.commands import REF_HELP, Commands, add_command, confirm
+from rlhub.cli.output import format_change, note, report, warn_of
+from rlhub.client import Client, Json
+from rlhub.errors import RlhubError
+from rlhub.references import Reference
+from rlhub.resolving import find_release
+from rlhub.text import counted
+
+if TYPE_CHECKING:
+    from rlhub.installing.plans import Plan
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "pull", pull)
+    parser.add_argument("ref", help=REF_HELP)
+    parser.add_argument("--target", type=Path, help="a new or empty folder (default: its name)")
+
+    parser = add_command(commands, "install", install)
+    parser.add_argument("ref", help=REF_HELP)
+    parser.add_argument("--yes", "-y", action="store_true", help="change packages that you have")
+    _add_dry_run(parser)
+
+    parser = add_command(commands, "lock", lock)
+    parser.add_argument("refs", nargs="+", metavar="ref", help=REF_HELP)
+    parser.add_argument(
+        "--with",
+        dest="also",
+        action="append",
+        default=[],
+        metavar="REQUIREMENT",
+        help="one of the trainer's own, such as 'numpy<2'; repeatable",
+    )
+    parser.add_argument("--python", help="the oldest to lock for (default: the virtualenv's)")
+    _add_file(parser)
+
+    parser = add_command(commands, "sync", sync)
+    _add_file(parser)
+    _add_dry_run(parser)
+
+
+def _add_file(parser: ArgumentParser) -> None:
+    parser.add_argument("--file", type=Path, default="rlhub.lock", help="default: rlhub.lock")
+
+
+def _add_dry_run(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="only say what would change")
+
+
+def pull(arguments: Namespace) -> None:
+    """Download a release's source, or else its unpacked wheel."""
+    client = Client()
+    release = find_release(client, arguments.ref)
+    target = arguments.target or Path(Reference.parse(arguments.ref).name)
+    pulling.pull(client, release, target)
+    warn_of([release])
+    kind = "source" if release["source"] else "wheel"
+    text = f"Pulled the {kind} of {release['ref']} to {target}."
+    report(arguments, {**release, "target": str(target)}, text)
+
+
+def install(arguments: Namespace) -> None:
+    """Install a release into the active virtualenv, asking before it changes other packages."""
+    from rlhub.installing.mix import gather
+    from rlhub.installing.plans import in_words, is_upgrade_of, plan_install
+    from rlhub.installing.target import Target
+
+    client = Client()
+    release = find_release(client, arguments.ref)
+    members, target = gather(client, [release]), Target.active()
+    with target.locked():
+        plan = plan_install(members, target)
+        unasked = [one for one in plan.replacements if not is_upgrade_of(one, release["ref"])]
+        if unasked and not arguments.dry_run:
+            confirm(arguments, f"Installing {release['ref']} would change {in_words(unasked)}")
+        warn_of(member.release for member in members)
+        _carry_out(plan, arguments, release["ref"], release)
+
+
+def lock(arguments: Namespace) -> None:
+    """Pin a training mix, with all its dependencies, in rlhub.lock."""
+    from rlhub.installing.locking import make_lock
+    from rlhub.installing.mix import gather
+    from rlhub.installing.target import Target
+
+    if arguments.python and not re.fullmatch(r"3\.\d+", arguments.python):
+        raise RlhubError(f"--python takes a version like 3.12, not {arguments.python!r}.")
+    client, target = Client(), Target.running()
+    with suppress(RlhubError):
+        target = Target.active()
+    members = gather(client, [find_release(client, ref) for ref in arguments.refs])
+    series = arguments.python or target.version.rpartition(".")[0]
+    made = make_lock(
+        client, arguments.refs, members, also=arguments.also, python=target.python, series=series
+    )
+    made.write(arguments.file)
+    warn_of(member.release for member in members)
+    refs, packages = ", ".join(member.ref for member in members), len(made.packages)
+    text = f"Locked {refs} and {counted(packages, 'package')} in {arguments.file}."
+    report(arguments, asdict(made), text)
+
+
+def sync(arguments: Namespace) -> None:
+    """Install exactly what rlhub.lock pins into the active virtualenv."""
+    from rlhub.installing.lockfile import Lockfile
+    from rlhub.installing.locking import fetch_locked, plan_sync
+    from rlhub.installing.target import Target
+
+    locked, target = Lockfile.read(arguments.file), Target.active()
+    members = fetch_locked(Client(), locked)
+    with target.locked():
+        plan = plan_sync(locked, members, target)
+        warn_of(member.release for member in members)
+        environments = [asdict(one) for one in locked.environments]
+        _carry_out(plan, arguments, str(arguments.file), {"environments": environments})
+
+
+def _carry_out(plan: "Plan", arguments: Namespace, what: str, result: Json) -> None:
+    for change in plan.changes:
+        note(format_change(asdict(change)))
+    prefix = plan.target.prefix
+    if arguments.dry_run:
+        text = f"Installing {what} into {prefix} would make {counted(len(plan.changes), 'change')}."
+    else:
+        plan.carry_out()
+        text = f"Installed {what} into {prefix}."
+    changes = [asdict(change) for change in plan.changes]
+    report(arguments, {**result, "virtualenv": str(prefix), "changes": changes}, text)

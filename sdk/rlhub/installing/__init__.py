@@ -1,0 +1,1 @@
+"""Putting releases into a trainer's Python: one at a time, or a locked mix."""

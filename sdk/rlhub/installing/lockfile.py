@@ -1,0 +1,90 @@
+"""`rlhub.lock`: a training mix, with every wheel and package pinned by hash."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import tomli_w
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from rlhub.atomic import write_atomically
+from rlhub.client import Json
+from rlhub.errors import RlhubError
+from rlhub.references import DIGEST_PATTERN, Reference
+from rlhub.text import one_line
+from rlhub.toml import parse_toml
+
+FORMAT = 1
+_HEADING = "# Written by `rlhub lock`, and installed by `rlhub sync`. Do not edit it.\n"
+
+
+@dataclass(frozen=True)
+class LockedEnvironment:
+    ref: str
+    filename: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class LockedPackage:
+    requirement: str
+    hashes: list[str]
+
+    @property
+    def line(self) -> str:
+        return " ".join([self.requirement, *(f"--hash={one}" for one in self.hashes)])
+
+
+@dataclass(frozen=True)
+class Lockfile:
+    requested: list[str]
+    requires_python: str
+    environments: list[LockedEnvironment]
+    packages: list[LockedPackage]
+
+    def write(self, path: Path) -> None:
+        with write_atomically(path) as file:
+            file.write((_HEADING + tomli_w.dumps({"format": FORMAT, **asdict(self)})).encode())
+        path.chmod(0o644)
+
+    @classmethod
+    def read(cls, path: Path) -> "Lockfile":
+        if not path.exists():
+            raise RlhubError(f"There is no {path}: write one with `rlhub lock REF...`.")
+        fields = parse_toml(path.read_bytes(), str(path))
+        try:
+            if fields["format"] > FORMAT:
+                raise RlhubError(f"{path} was written by a newer rlhub: upgrade this one.")
+            return cls(
+                requested=list(fields["requested"]),
+                requires_python=str(SpecifierSet(fields["requires_python"])),
+                environments=list(map(_environment, fields["environments"])),
+                packages=list(map(_package, fields["packages"])),
+            )
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            cause = (
+                f"it lacks {error}" if isinstance(error, KeyError) else one_line(str(error), 200)
+            )
+            raise RlhubError(f"{path} is damaged ({cause}): run `rlhub lock` again.") from None
+
+
+def _environment(fields: Json) -> LockedEnvironment:
+    if not Reference.parse(fields["ref"]).selector[0].isdigit():
+        raise ValueError(f"{fields['ref']} has no version")
+    return LockedEnvironment(fields["ref"], str(fields["filename"]), _digest(fields["digest"]))
+
+
+def _package(fields: Json) -> LockedPackage:
+    """Parsed and written anew, so that no line can carry an option to uv."""
+    requirement = Requirement(fields["requirement"])
+    hashes = list(map(_digest, fields["hashes"]))
+    if not (hashes or requirement.url) or not str(requirement).isprintable():
+        raise ValueError(f"{requirement.name} is not pinned by hash")
+    return LockedPackage(str(requirement), hashes)
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch(DIGEST_PATTERN, text):
+        raise ValueError(f"{text!r} is not a SHA-256 digest")
+    return text

@@ -1,0 +1,104 @@
+"""Making a lock for a mix, and planning its install."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from rlhub.client import Client
+from rlhub.downloads import is_offline
+from rlhub.errors import RlhubError, Unavailable
+from rlhub.installing.lockfile import LockedEnvironment, LockedPackage, Lockfile
+from rlhub.installing.mix import Member
+from rlhub.installing.plans import Plan, plan_exactly
+from rlhub.installing.solving import STAND_IN, solve
+from rlhub.installing.target import Target
+from rlhub.references import DIGEST_PATTERN, Reference
+from rlhub.resolving import find_release
+from rlhub.wheel_urls import file_path
+
+
+def make_lock(
+    client: Client,
+    refs: Sequence[str],
+    members: Sequence[Member],
+    *,
+    also: Sequence[str],
+    python: Path,
+    series: str,
+) -> Lockfile:
+    """For every platform, and Python `series` or newer. Versions that the hub checked win ties."""
+    requirements = list(map(_requirement, also))
+    with tempfile.TemporaryDirectory(prefix="rlhub-") as temporary:
+        pins = Path(temporary, "pins.txt")
+        # uv prefers the versions that it finds in its output file.
+        pins.write_text("\n".join(_checked_pins(client, members)))
+        command: list[str | Path] = ["compile", "--universal", f"--python-version={series}"]
+        command += ["--generate-hashes", "--no-annotate", "--no-header", "--output-file", pins]
+        solve(command, members, python, requirements=requirements)
+        lines = pins.read_text(encoding="utf-8").replace("\\\n", "").splitlines()
+    limits = {member.wheel.requires_python for member in members} - {""}
+    return Lockfile(
+        requested=[*refs, *requirements],
+        requires_python=",".join(sorted({f">={series}", *limits})),
+        environments=[
+            LockedEnvironment(member.ref, member.path.name, member.digest)
+            for member in sorted(members, key=lambda member: member.ref)
+        ],
+        packages=[
+            LockedPackage(line.partition(" --hash")[0].strip(), re.findall(DIGEST_PATTERN, line))
+            for line in lines
+            if line[:1].isalnum() and not line.startswith(STAND_IN)
+        ],
+    )
+
+
+def _requirement(text: str) -> str:
+    try:
+        return str(Requirement(text))
+    except InvalidRequirement:
+        raise RlhubError(f"{text!r} is not a requirement: write it like 'numpy<2'.") from None
+
+
+def _checked_pins(client: Client, members: Sequence[Member]) -> Iterator[str]:
+    for member in () if is_offline() else members:
+        with suppress(Unavailable):
+            for wheel in (client.checks(member.release)["build"] or {}).get("wheels", []):
+                name, version, _, _ = parse_wheel_filename(wheel["filename"])
+                yield f"{name}=={version}"
+
+
+def fetch_locked(client: Client, lock: Lockfile) -> list[Member]:
+    return [fetch_pinned(client, one.ref, one.filename, one.digest) for one in lock.environments]
+
+
+def fetch_pinned(client: Client, ref: str, filename: str, digest: str) -> Member:
+    """A release whose digest is known. The hub is asked only whether it may still be used."""
+    reference = Reference.parse(ref)
+    url = client.url + file_path(reference.path, reference.selector, filename)
+    release = find_release(
+        client, ref, known={"ref": ref, "filename": filename, "digest": digest, "url": url}
+    )
+    if release["digest"] != digest:
+        raise RlhubError(
+            f"{ref} is pinned to {digest}, and at {client.url} it has another digest: "
+            "point RLHUB_URL at the hub that it came from."
+        )
+    return Member.fetch(client, release)
+
+
+def plan_sync(lock: Lockfile, members: Sequence[Member], target: Target) -> Plan:
+    target.require_python(lock.requires_python, "The lock")
+    have, markers = target.packages(), target.markers
+    wanted = {}
+    for package in lock.packages:
+        pin = Requirement(package.requirement)
+        old = have.get(canonicalize_name(pin.name))
+        is_there = old and old.meets(pin)
+        if not is_there and (pin.marker is None or pin.marker.evaluate(markers)):
+            wanted[package.requirement] = package.line
+    return plan_exactly(wanted, members, target)

@@ -1,0 +1,71 @@
+"""`rlhub.load`: from a reference to the framework's own environment object."""
+
+import importlib
+import importlib.util
+import warnings
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from rlhub.client import Client
+from rlhub.errors import RlhubError
+from rlhub.installing.locking import fetch_pinned
+from rlhub.installing.mix import Member, gather
+from rlhub.installing.plans import in_words, plan_install
+from rlhub.installing.target import Target
+from rlhub.packages.profile import read_profile
+from rlhub.references import Reference
+from rlhub.resolving import find_release
+from rlhub.runner.protocol import ADAPTERS
+
+
+def load_release(ref: str, arguments: dict[str, Any]) -> Any:
+    client, target = Client(), Target.running()
+    member = _choose(client, Reference.parse(ref), target)
+    for warning in member.release.get("warnings", []):
+        warnings.warn(warning, stacklevel=3)
+    profile = read_profile(member.wheel)
+    if not profile.adapter:
+        raise RlhubError(
+            f"{member.ref} is for no framework that rlhub loads: "
+            f"run `rlhub install {member.ref}`, and import it yourself."
+        )
+    _require_import_from(_provide(client, member, target), profile.module, member.ref)
+    adapter = importlib.import_module(f"rlhub.runner.{ADAPTERS[profile.adapter][0]}")
+    return adapter.load(profile.module, {**profile.arguments, **arguments})
+
+
+def _choose(client: Client, reference: Reference, target: Target) -> Member:
+    """An installed release that fits is kept, so a synced lock decides what `latest` means."""
+    with target.locked():
+        package = target.packages().get(reference.name)
+    origin = package.origin if package else None
+    if origin and origin.digest and origin.reference.path == reference.path:
+        installed = SimpleNamespace(version=origin.reference.selector, digest=origin.digest)
+        if reference.choose([installed]):
+            return fetch_pinned(client, str(origin.reference), origin.filename, origin.digest)
+    return Member.fetch(client, find_release(client, str(reference)))
+
+
+def _provide(client: Client, member: Member, target: Target) -> Path:
+    """The folder that it is installed in. Packages may be added; none is changed."""
+    with target.locked():
+        package = target.packages().get(member.wheel.name)
+        if not (package and package.is_release(member)):
+            plan = plan_install(gather(client, [member.release]), target)
+            if plan.replacements:
+                raise RlhubError(
+                    f"Loading {member.ref} would change {in_words(plan.replacements)}: "
+                    f"run `rlhub install {member.ref} --yes` first, or use another virtualenv."
+                )
+            plan.carry_out()
+        importlib.invalidate_caches()
+        return target.packages()[member.wheel.name].site
+
+
+def _require_import_from(site: Path, module: str, ref: str) -> None:
+    spec = importlib.util.find_spec(module)
+    if spec and spec.origin and not Path(spec.origin).resolve().is_relative_to(site.resolve()):
+        raise RlhubError(
+            f"`import {module}` finds {spec.origin}, not {ref}: rename that, or start elsewhere."
+        )

@@ -1,0 +1,65 @@
+"""What a reference means, by the hub's answer or, while it has none, by its last one."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from rlhub.atomic import write_atomically
+from rlhub.cache import cache_area, cache_key
+from rlhub.client import Client, Json
+from rlhub.connection import is_transient, with_retries
+from rlhub.downloads import cached_path, is_offline, not_cached
+from rlhub.errors import RlhubError
+from rlhub.references import Reference
+
+CACHED_PATIENCE_SECONDS = 5
+
+
+def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
+    """`known` stands in for a last answer: what a lock or a virtualenv says of the release."""
+    reference = Reference.parse(ref)
+    last = _recall(client, reference) or known
+    if last and not any(map(_is_cached, filter(None, [last, last.get("source")]))):
+        last = None
+    if is_offline():
+        if last is None:
+            raise not_cached(str(reference))
+        return last
+    try:
+        # A pin cannot have moved, so it is not worth waiting for: the hub can only add a warning.
+        if last and reference.is_exact:
+            release = client.resolve(ref, timeout=CACHED_PATIENCE_SECONDS)
+        else:
+            release = with_retries(lambda: client.resolve(ref))
+    except RlhubError as error:
+        if last is None or not is_transient(error):
+            with suppress(OSError):
+                _memory(client, reference).unlink()
+            raise
+        warning = f"The hub does not answer, so {last['ref']} comes from the cache."
+        return {**last, "warnings": [*last.get("warnings", []), warning]}
+    _remember(client, reference, release)
+    return release
+
+
+def _is_cached(file: Json) -> bool:
+    return cached_path(file["digest"], file["filename"]).exists()
+
+
+def _memory(client: Client, reference: Reference) -> Path:
+    return cache_area("references") / f"{cache_key([f'{client.url} {reference}'])}.json"
+
+
+def _recall(client: Client, reference: Reference) -> Json | None:
+    try:
+        return dict(json.loads(_memory(client, reference).read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def _remember(client: Client, asked: Reference, release: Json) -> None:
+    pins = (Reference(asked.owner, asked.name, release[key]) for key in ("version", "digest"))
+    for reference in {asked, *pins}:
+        # A cluster's cache may be read-only.
+        with suppress(OSError), write_atomically(_memory(client, reference)) as file:
+            file.write(json.dumps(release).encode())
