@@ -7,6 +7,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from hub.data_directory import DATABASE_NAME, DATABASE_PORT, DATABASE_USER, DataDirectory
+from registry.files.s3 import s3_storage
 
 env = environ.Env()
 DATA = DataDirectory.from_environment()
@@ -168,9 +169,7 @@ _files: dict[str, Any] = {
     "OPTIONS": {"location": DATA.path / "files"},
 }
 if _bucket := env.str("HUB_S3_BUCKET", ""):
-    # By default a file that is read is kept whole in memory.
-    _options = {"bucket_name": _bucket, "signature_version": "s3v4", "max_memory_size": 1 << 20}
-    _files = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": _options}
+    _files = s3_storage(_bucket)
 PRESIGN_DOWNLOADS = bool(_bucket) and env.bool("HUB_S3_PRESIGN", True)
 STORAGES = {
     "default": _files,

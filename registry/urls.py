@@ -5,19 +5,19 @@ from registry.environments import api as environments
 from registry.environments import release_api as releases
 from registry.owners import api as owners
 
-ENVIRONMENT = "environments/<owner>/<name>"
-RELEASE = f"{ENVIRONMENT}/releases/<version>"
+ENVIRONMENT = "environments/<str:owner>/<str:name>"
+RELEASE = f"{ENVIRONMENT}/releases/<str:version>"
 
 urlpatterns = [
     path("me", owners.MeView.as_view()),
     path("me/token", owners.CurrentTokenView.as_view()),
     path("tokens", owners.TokensView.as_view()),
-    path("tokens/<token_id>", owners.TokenView.as_view()),
+    path("tokens/<str:token_id>", owners.TokenView.as_view()),
     path("teams", owners.TeamsView.as_view()),
-    path("teams/<team>/members", owners.MembersView.as_view()),
-    path("teams/<team>/members/<user>", owners.MemberView.as_view()),
-    path("owners/<owner>", owners.OwnerView.as_view()),
-    path("owners/<owner>/events", EventsView.as_view()),
+    path("teams/<str:team>/members", owners.MembersView.as_view()),
+    path("teams/<str:team>/members/<str:user>", owners.MemberView.as_view()),
+    path("owners/<str:owner>", owners.OwnerView.as_view()),
+    path("owners/<str:owner>/events", EventsView.as_view()),
     path("resolve", releases.ResolveView.as_view()),
     path("environments", environments.EnvironmentsView.as_view()),
     path(ENVIRONMENT, environments.EnvironmentView.as_view()),
@@ -25,10 +25,10 @@ urlpatterns = [
     path(f"{ENVIRONMENT}/quarantine", environments.QuarantineView.as_view()),
     path(f"{ENVIRONMENT}/star", environments.StarView.as_view()),
     path(f"{ENVIRONMENT}/grants", environments.GrantsView.as_view()),
-    path(f"{ENVIRONMENT}/grants/<grantee>", environments.GrantView.as_view()),
+    path(f"{ENVIRONMENT}/grants/<str:grantee>", environments.GrantView.as_view()),
     path(f"{ENVIRONMENT}/releases", releases.ReleasesView.as_view()),
     path(RELEASE, releases.ReleaseView.as_view()),
     path(f"{RELEASE}/source", releases.SourceView.as_view()),
     path(f"{RELEASE}/yank", releases.YankView.as_view()),
-    path(f"{RELEASE}/files/<filename>", releases.FileView.as_view()),
+    path(f"{RELEASE}/files/<str:filename>", releases.FileView.as_view()),
 ]

@@ -13,6 +13,7 @@ for _name in list(os.environ):
     if _name.startswith(("HUB_", "RLHUB_", "CELERY_", "DATABASE_URL")) and _name not in _MACHINE:
         del os.environ[_name]
 os.umask(0o022)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of interpreters
 
 _session = ExitStack()
 atexit.register(_session.close)

@@ -29,6 +29,7 @@ from rlhub.digests import digest_of_bytes
 from rlhub.errors import InvalidPackage
 from rlhub.packages.profile import Profile, read_profile
 from rlhub.packages.record import require_true_record
+from rlhub.packages.secrets import require_no_login_in_urls
 from rlhub.packages.source import Source, read_source
 from rlhub.packages.uv_sources import require_no_lost_source
 from rlhub.packages.wheel import Wheel, read_wheel
@@ -122,6 +123,7 @@ def _read_package(upload: Upload, reference: Reference) -> _Package:
             f"publish it as {reference.owner}/{wheel.name}."
         )
     require_true_record(wheel)
+    require_no_login_in_urls(wheel)
     return _Package(wheel, read_profile(wheel), measure(wheel.path))
 
 

@@ -2,9 +2,9 @@
 
 import itertools
 import random
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import sleep
 from typing import Any, TypeVar
 
 import httpx
@@ -49,7 +49,7 @@ class Connection:
 
     @contextmanager
     def stream(self, url: str, offset: int) -> Iterator[httpx.Response]:
-        """A file from `offset` on if the status is 206, and else from its start."""
+        """A file from `offset` on if the answer has a Content-Range, and else from its start."""
         headers = {"Accept-Encoding": "identity"} | (
             {"Range": f"bytes={offset}-"} if offset else {}
         )
@@ -110,5 +110,5 @@ def with_retries(attempt: Callable[[], T], progress: Callable[[], int] = int) ->
             if not is_transient(error) or failures == len(RETRY_PAUSES):
                 raise
         # The system's generator: ranks seed `random` alike, and would all come back at once.
-        time.sleep(RETRY_PAUSES[failures] * random.SystemRandom().uniform(0.5, 1))
+        sleep(RETRY_PAUSES[failures] * random.SystemRandom().uniform(0.5, 1))
         failures += 1

@@ -57,7 +57,7 @@ def _complete(connection: Connection, url: str, partial: Path) -> None:
     def attempt() -> None:
         with connection.stream(url, offset=_size(partial)) as response:
             if response.status_code != 416:  # which means that nothing is left
-                with partial.open("ab" if response.status_code == 206 else "wb") as output:
+                with partial.open("ab" if "Content-Range" in response.headers else "wb") as output:
                     for chunk in response.iter_bytes():
                         output.write(chunk)
 

@@ -100,12 +100,13 @@ def test_installers_read_upload_times_and_yanks(hub, trainer, publish):
         assert trainer.packages() == {"dated": "1.2"}
 
 
+@pytest.mark.slow
 def test_a_builds_pylock_installs_its_very_wheels_with_no_package_index(hub, publish, tmp_path):
-    base = publish("abacus", "1.0", "six")
-    code = "import abacus, six\n" + classic()
+    base = publish("rods", "1.0", "six")
+    code = "import rods, six\n" + classic()
     wheel = make_wheel(tmp_path, "beads", code=code, requires=["verifiers", base["requirement"]])
     release = hub.json("push", wheel, "--wait")
-    assert release["environments"] == {base["requirement"]: "admin/abacus@1.0"}
+    assert release["environments"] == {base["requirement"]: "admin/rods@1.0"}
 
     text = hub.get("/api/v1/environments/admin/beads/releases/1.0/pylock.toml").text
     assert text == hub.get(release["build"]["pylock"].removeprefix(hub.url)).text

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.packages import V1, make_folder, make_wheel
+from tests.support.packages import V1, classic, make_folder, make_wheel
 from tests.support.running_hub import one_line_failure
 from tests.support.trainer import Trainer, make_virtualenv
 
@@ -105,28 +105,25 @@ def test_install_says_what_it_would_change_before_changing_it(hub, index, traine
     assert hub.client.resolve("admin/picky@2.0")["downloads"] == 1
 
 
-def test_many_ranks_load_at_once_and_again_offline(hub, index, tmp_path, dead_address):
-    # The framework here is a stand-in from the test's index; test_whole_path loads the real one.
-    loader = "def load_environment(env_id, **arguments):\n"
-    loader += "    return __import__(env_id).load_environment(**arguments)"
-    for name, code in {"verifiers": loader, "openai": "AsyncOpenAI = None"}.items():
-        index.add(name, "0.1", code=code)
-    code = "def load_environment(size, level): return size, level"
+@pytest.mark.slow
+def test_many_ranks_load_at_once_and_again_offline(hub, tmp_path, dead_address):
+    code = classic(parameters="size, level", load="print(size, level)")
     files = {"rlhub.toml": "[arguments]\nsize = 1\nlevel = 2"}
     for version in ("1.0", "2.0"):
-        wheel = make_wheel(tmp_path, "ranked", version, code=code, requires=["openai"], files=files)
+        wheel = make_wheel(tmp_path, "ranked", version, code=code, files=files)
         hub.client.publish("admin/ranked", wheel)
-    trainer = Trainer(hub, tmp_path / "trainer", index, with_sdk=True)
+    virtualenv = make_virtualenv(tmp_path / "venv", with_sdk=True)
 
     def load(ref="admin/ranked@1.0", **variables):
-        script = f"print(rlhub.load('{ref}', level=3))"
-        return hub.python(trainer.virtualenv, script, trainer.variables | variables)
+        variables["RLHUB_CACHE_DIR"] = str(tmp_path / "cache")
+        return hub.python(virtualenv, f"rlhub.load('{ref}', level=3)", variables)
 
-    with ThreadPoolExecutor(6) as pool:
-        ranks = list(pool.map(lambda _: load(), range(6)))
-    assert {(rank.stdout, rank.stderr) for rank in ranks} == {("(1, 3)\n", "")}
+    with ThreadPoolExecutor(3) as pool:
+        ranks = list(pool.map(lambda _: load(), range(3)))
+    assert [(rank.returncode, rank.stdout) for rank in ranks] == [(0, "1 3\n")] * 3, ranks
+    assert hub.client.resolve("admin/ranked@1.0")["downloads"] == 1
     assert "would change ranked from admin/ranked@1.0" in load("admin/ranked@2.0").stderr
-    assert load("admin/ranked", RLHUB_URL=dead_address).stdout == "(1, 3)\n"
+    assert load("admin/ranked", RLHUB_URL=dead_address).stdout == "1 3\n"
     hub.client.yank("admin/ranked@1.0", "Too easy")
     assert "UserWarning: admin/ranked@1.0 is yanked: Too easy" in load().stderr
     hub.client.delete("admin/ranked@1.0", "It held a key")
@@ -170,7 +167,7 @@ def test_diff_shows_files_dependencies_and_metadata(hub, tmp_path):
 
 def test_import_publishes_a_monorepo_and_reports_on_each(hub, tmp_path):
     (tmp_path / "pyproject.toml").write_text('[project]\nname = "monorepo"\nversion = "1"')
-    nested = {"fixtures/task/pyproject.toml": "[project]\nname = 'data'"}
+    nested = {"fixtures/task/pyproject.toml": "[project]\nname = 'data'", "README.md": ""}
     make_folder(tmp_path / "envs/good", "good", code="pass", requires=[], files=nested)
     make_folder(tmp_path / "envs/deep/leaky", "leaky", files={"id_rsa": ""})
     make_folder(tmp_path / "envs/broken", "broken", version="one")
@@ -186,4 +183,4 @@ def test_import_publishes_a_monorepo_and_reports_on_each(hub, tmp_path):
         "needs",
     )
     assert hub.get("/admin/good").status_code == 404
-    assert "1 unchanged." in hub.rlhub("import", tmp_path / "envs/good").stdout
+    assert "2 refused, 1 unchanged." in hub.rlhub("import", tmp_path / "envs").stdout

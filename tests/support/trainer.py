@@ -43,8 +43,8 @@ class PackageIndex(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def add(self, name, version, *requires, code=None):
-        code = code or f"ORIGIN = 'index {version}'"
+    def add(self, name, version, *requires):
+        code = f"ORIGIN = 'index {version}'"
         folder = make_wheel(self.folder / name, name, version, code=code, requires=requires).parent
         links = [
             f'<a href="{wheel.name}#sha256={hex_of(digest_of_file(wheel))}">{wheel.name}</a>'

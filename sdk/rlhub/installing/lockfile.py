@@ -79,8 +79,9 @@ def _package(fields: Json) -> LockedPackage:
     """Parsed and written anew, so that no line can carry an option to uv."""
     requirement = Requirement(fields["requirement"])
     hashes = list(map(_digest, fields["hashes"]))
-    if not (hashes or requirement.url) or not str(requirement).isprintable():
-        raise ValueError(f"{requirement.name} is not pinned by hash")
+    is_one_version = [clause.operator for clause in requirement.specifier] in (["=="], ["==="])
+    if not ((hashes and is_one_version) or requirement.url) or not str(requirement).isprintable():
+        raise ValueError(f"{requirement.name} is not pinned by version and hash")
     return LockedPackage(str(requirement), hashes)
 
 

@@ -78,6 +78,9 @@ def _stand_in(number: int, members: Sequence[Member], folder: Path) -> str:
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers) + "\n")
+        archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        listed = [*archive.namelist(), f"{stem}.dist-info/RECORD"]
+        archive.writestr(listed[-1], "".join(f"{name},,\n" for name in listed))
     return f"{STAND_IN}{number}[{','.join(extras)}] @ {path.as_uri()}"
 
 

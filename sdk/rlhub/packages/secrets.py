@@ -5,12 +5,14 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO
 
+from packaging.requirements import Requirement
 from pathspec import GitIgnoreSpec
 
 from rlhub.digests import CHUNK_BYTES
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import open_tar
 from rlhub.packages.project import Package
+from rlhub.packages.wheel import Wheel
 
 _SECRET_FILES = GitIgnoreSpec.from_lines(
     [
@@ -33,6 +35,8 @@ _SECRET_TEXTS = {
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _SECRET_TEXTS.items()}
 _PLACEHOLDER = re.compile(rb"(?i)example|xxxx|0000")
+# A password, or a name as long as a token; but not a variable such as ${TOKEN}.
+_LOGIN_IN_URL = re.compile(r"(git\+)?https?://([^/@:]*:[^/@$]+|[^/@$]{20,})@")
 _LONGEST_MATCH = 128
 
 
@@ -43,6 +47,15 @@ def require_no_secret(package: Package, allowed: GitIgnoreSpec) -> None:
             raise InvalidPackage(
                 f"{name} looks like {kind}, so nothing was sent: remove it or list the file in "
                 f".gitignore, or add `--allow {name}` if it is no secret."
+            )
+
+
+def require_no_login_in_urls(wheel: Wheel) -> None:
+    for requirement in map(Requirement, wheel.dependencies):
+        if _LOGIN_IN_URL.match(requirement.url or ""):
+            raise InvalidPackage(
+                f"The URL of the dependency {requirement.name} holds a password or token, which "
+                "every reader would get: take it out, since installers use their own."
             )
 
 

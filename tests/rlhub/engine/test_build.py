@@ -29,6 +29,12 @@ def test_the_python_fits_the_wheels_tags(tmp_path, sandbox):
     assert failure.value.needs == "a machine for cp312-cp312-win_amd64"
 
 
+def test_an_environment_never_stands_in_for_a_dependency_of_its_name(tmp_path, sandbox):
+    wheel = read_wheel(make_wheel(tmp_path, "six", "99", requires=["python-dateutil"]))
+    with pytest.raises(Failure, match="six is the name of an environment here and of a package"):
+        resolve(wheel, Profile("", "six"), sandbox)
+
+
 def test_an_index_that_is_down_is_not_the_packages_fault(tmp_path, sandbox, monkeypatch):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -1,0 +1,201 @@
+"""To anyone who is not entitled to it, a private environment is a name that does not exist."""
+
+import re
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+from django.urls import URLResolver, get_resolver
+from django.utils import timezone
+
+from evaluator.builds.models import Build
+from registry.api.uploads import UploadView
+from registry.environments.models import Release
+from registry.owners.models import Token
+from tests.support.api import (
+    ENVIRONMENT,
+    Caller,
+    as_file,
+    mark_as_passed,
+    resolve,
+    sign_up,
+    upload,
+    upload_tasks,
+    with_token,
+)
+from tests.support.packages import make_wheel
+
+# A route with a part that is not here fails the walk, until it is given a value.
+PARTS = {
+    **{"owner": "acme", "team": "acme", "name": "sums", "version": "1.0", "number": "1"},
+    **{"filename": "sums-1.0-py3-none-any.whl", "grantee": "buyer", "user": "member"},
+    **dict.fromkeys(["token_id", "secret", "key", "uidb36", "provider_id", "url"], "x"),
+    **dict.fromkeys(["object_id", "content_type_id"], "1"),
+    "app_label": "environments",
+}
+QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums"
+BODY = {"ref": "acme/sums", "taskset": "test", "model": "m", "reason": "x", "tags": []}
+OPERATORS_OWN = {
+    ("put", "api/v1/environments/<owner>/<name>/quarantine"),
+    ("delete", "api/v1/environments/<owner>/<name>/quarantine"),
+    ("delete", "api/v1/environments/<owner>/<name>/releases/<version>"),
+}
+# These differ between any two calls.
+VOLATILE = re.compile(
+    rb'csrfmiddlewaretoken" value="\w+"|"last_used_at":[^,}]+|\d{4}-\d\d-\d\d \d\d:\d\d'
+)
+
+
+def routes(patterns=None, prefix=""):
+    for one in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(one.pattern).lstrip("^").replace("<str:", "<")
+        if isinstance(one, URLResolver):
+            yield from routes(one.url_patterns, route)
+        else:
+            yield route, getattr(one.callback, "view_class", None)
+
+
+def fill(route, parts):
+    route = re.sub(r"\(\?P<(\w+)>[^)]*\)", r"<\1>", route).rstrip("$")
+    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda part: parts[part[1]], route)
+
+
+def attempts(caller, parts, wheel):
+    """Every route by every method that it has. Each attempt is undone."""
+    for route, view in routes():
+        is_elsewhere = route.startswith(("-/admin/", "-/accounts/"))
+        path = fill(route, parts) + QUERY
+        methods = ("get",) if is_elsewhere else ("get", "post", "put", "patch", "delete")
+        for method in (one for one in methods if view is None or hasattr(view, one)):
+            with transaction.atomic():
+                if method == "post" and issubclass(view or object, UploadView):
+                    files = ("wheel", "content", "source", "file")
+                    response = caller.send(path, {one: as_file(wheel) for one in files})
+                else:
+                    body = None if method == "get" else {**BODY, "base_url": parts["base_url"]}
+                    response = getattr(caller, method)(path, body)
+                transaction.set_rollback(True)
+            yield (method, route), (response.status_code, VOLATILE.sub(b"", response.getvalue()))
+
+
+def in_a_browser(user):
+    caller = Caller()
+    caller.force_login(user)
+    return caller
+
+
+@pytest.fixture
+def people(db, operator):
+    founder = sign_up("founder")
+    founder.post("/api/v1/teams", {"name": "acme"})
+    member, buyer, stranger = map(sign_up, ("member", "buyer", "stranger"))
+    revoked, expired = with_token(founder.user), with_token(founder.user)
+    founder.delete(f"/api/v1/tokens/{revoked.token.public_id}")
+    Token.objects.filter(pk=expired.token.pk).update(expires_at=timezone.now() - timedelta(days=1))
+    return {
+        "founder": founder,
+        "nobody": Caller(),
+        "a stranger": stranger,
+        "a stranger in a browser": in_a_browser(stranger.user),
+        "a former member": member,
+        "a former grantee": buyer,
+        "a revoked token": revoked,
+        "an expired token": expired,
+        "a token for another environment": with_token(founder.user, environment="acme/other"),
+        "the operator": operator,
+    }
+
+
+def make_private_environment(people, wheel, base_url):
+    """With all that can hang from one. Gives the ids of a former member's run and the founder's."""
+    founder, member = people["founder"], people["a former member"]
+    upload(founder, wheel, visibility="private")
+    upload_tasks(founder, [{"question": "?"}], held_out=False)
+    mark_as_passed()
+    Build.objects.get().dependencies.create(filename=wheel.name, wheel=Release.objects.get().wheel)
+    founder.put("/api/v1/teams/acme/members/member", {"role": "admin"})
+    founder.put(f"{ENVIRONMENT}/grants/buyer")
+    for caller in (member, people["a former grantee"]):
+        assert caller.put(f"{ENVIRONMENT}/star").status_code == 200
+    runs = [one.post("/api/v1/runs", {**BODY, "base_url": base_url}) for one in (member, founder)]
+    founder.delete("/api/v1/teams/acme/members/member")
+    founder.delete(f"{ENVIRONMENT}/grants/buyer")
+    return [run.json()["id"] for run in runs]
+
+
+def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
+    people, tmp_path, settings, model_server
+):
+    settings.ALLOWED_ENDPOINTS = [model_server.address]
+    wheel = make_wheel(tmp_path, metadata=["Keywords: classified"])
+    parts = {**PARTS, "base_url": model_server.base_url, "run_id": str(uuid.uuid4())}
+    outsiders = {who: caller for who, caller in people.items() if who != "founder"}
+
+    def answers(caller):
+        return dict(attempts(caller, parts, wheel))
+
+    before = {who: answers(caller) for who, caller in people.items()}
+    parts["run_id"], founders_run = make_private_environment(people, wheel, model_server.base_url)
+    for who, caller in outsiders.items():
+        changed = {key for key, answer in answers(caller).items() if answer != before[who][key]}
+        assert changed == (OPERATORS_OWN if who == "the operator" else set()), who
+
+    # The walk would prove nothing if its values reached nothing.
+    founder, parts["run_id"] = people["founder"], founders_run
+    founder.force_login(founder.user)
+    for (method, route), (status, _) in answers(founder).items():
+        if method == "get" and re.search("<name>|<run_id>|resolve|leaderboard", route):
+            assert status == (405 if route.endswith("/star") else 200), route
+
+
+def test_an_environment_made_private_vanishes_at_once(acme, anonymous, tmp_path):
+    url = upload(acme, make_wheel(tmp_path)).json()["url"]
+    paths = [url, "/acme/sums", "/acme/-/simple/sums/", "/api/v1/resolve?ref=acme/sums"]
+    etags = {path: anonymous.get(path)["ETag"] for path in paths}
+    acme.patch(ENVIRONMENT, {"visibility": "private"})
+    for path, etag in etags.items():
+        assert anonymous.get(path, HTTP_IF_NONE_MATCH=etag).status_code == 404
+
+
+def test_no_file_is_served_by_its_digest_alone(acme, rival, tmp_path):
+    secret = upload(acme, make_wheel(tmp_path, readme="Secret"), visibility="private").json()
+    upload(rival, make_wheel(tmp_path, version="2"), to="rival/sums")
+    mark_as_passed("2")
+    own, digest = "/api/v1/environments/rival/sums/releases", secret["digest"]
+    assert resolve(rival, f"rival/sums@{digest}").status_code == 404
+    for name in (digest, digest.removeprefix("sha256:"), secret["filename"]):
+        for path in (f"{own}/2/files/{name}", f"{own}/2/builds/1/files/{name}", f"/static/{name}"):
+            assert rival.get(path).status_code == 404
+
+
+def test_naming_it_as_a_successor_or_in_a_token_tells_nothing(acme, rival, tmp_path):
+    upload(rival, make_wheel(tmp_path, "mine"), to="rival/mine")
+
+    def answers():
+        notice = rival.put(
+            "/api/v1/environments/rival/mine/deprecation", {"successor": "acme/sums"}
+        )
+        token = rival.post("/api/v1/tokens", {"label": "a", "environment": "acme/sums"})
+        holder = Caller(HTTP_AUTHORIZATION=f"Bearer {token.json()['secret']}")
+        return notice.content, token.status_code, resolve(holder, "acme/sums").content
+
+    before = answers()
+    upload(acme, make_wheel(tmp_path), visibility="private")
+    assert answers() == before
+
+
+def test_the_lock_of_a_public_environment_does_not_serve_one_made_private(
+    acme, anonymous, tmp_path
+):
+    base = upload(acme, make_wheel(tmp_path, "base", "0.1")).json()
+    upload(acme, make_wheel(tmp_path, requires=[base["requirement"]]))
+    mark_as_passed()
+    lock = f"{ENVIRONMENT}/releases/1.0/pylock.toml"
+    assert base["url"] in anonymous.get(lock).text
+    acme.patch("/api/v1/environments/acme/base", {"visibility": "private"})
+    assert anonymous.get(lock).status_code == 400
+    assert (
+        anonymous.get(f"{ENVIRONMENT}/releases/1.0/builds/1/files/{base['filename']}").status_code
+        == 404
+    )
