@@ -13,6 +13,14 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share the running hub stay in one process, so that it is started only once."""
+    for item in items:
+        if "hub" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("hub"))
+
+
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """pytest-django's hook before it makes the test database: start the real stores."""

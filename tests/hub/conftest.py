@@ -6,13 +6,13 @@ from tests.support.running_hub import RunningHub
 from tests.support.trainer import PackageIndex, Trainer
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def allowed_model():
     with ModelServer() as server:
         yield server
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def hub(tmp_path_factory, allowed_model):
     limits = {"RLHUB_SANDBOX_SECONDS": "30", "RLHUB_SANDBOX_MEMORY_MB": "1024"}
     flags = ["--jobs=1", f"--allow-endpoint={allowed_model.address}"]
