@@ -15,6 +15,8 @@ from registry.api.requests import signed_in, validated
 from registry.api.schema import documented
 from registry.api.uploads import UploadView
 from registry.environments.selectors import get_environment
+from registry.owners.models import Scope
+from registry.owners.permissions import require
 
 
 class TasksetSerializer(serializers.Serializer[Taskset]):
@@ -70,6 +72,7 @@ class TasksetsView(UploadView):
     @documented("Push a taskset", PushedTasksetSerializer, takes=TasksetInput, statuses=[201, 200])
     def post(self, request: Request, owner: str, name: str) -> Response:
         environment = get_environment(actor := signed_in(request), owner, name)
+        require(actor, Scope.EVALUATE, environment.owner.name, environment.name)  # before the body
         taskset, is_new = push_taskset(
             actor=actor, environment=environment, **validated(TasksetInput, request.data)
         )

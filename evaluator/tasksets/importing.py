@@ -1,5 +1,6 @@
 """From a JSON Lines file as people save it to the hub's own form of it."""
 
+import io
 import json
 from collections.abc import Iterator
 from typing import IO, Any
@@ -19,32 +20,34 @@ class BadTask(Exception):
     """Completes "Line N ...". It never quotes a value, which may be held out."""
 
 
-def import_tasks(stream: IO[bytes], *, needs_question: bool) -> list[bytes]:
+def import_tasks(stream: IO[bytes], *, needs_question: bool) -> Iterator[bytes]:
     """One line of compact JSON for each task. Any bad line refuses the whole file."""
-    lines = []
-    for number, line in _lines(stream):
+    count = 0
+    for count, (number, line) in enumerate(_lines(stream), start=1):
+        if count > MAX_TASKS:
+            raise TooLarge(f"The file has more than {MAX_TASKS:,} tasks: split it.")
         try:
             task = _normalise(_parse(line))
             if needs_question:
                 _require_classic_shape(task)
-            lines.append(_encode(task))
+            yield _encode(task)
         except BadTask as fault:
             raise Refusal(f"Line {number} {fault}. Nothing was stored.") from None
-        if len(lines) > MAX_TASKS:
-            raise TooLarge(f"The file has more than {MAX_TASKS:,} tasks: split it.")
-    if not lines:
+    if not count:
         raise Refusal('The file has no tasks: write one on each line, like {"question": "..."}.')
-    return lines
 
 
 def _lines(stream: IO[bytes]) -> Iterator[tuple[int, str]]:
-    content = stream.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
+    if stream.seek(0, io.SEEK_END) > MAX_FILE_BYTES:
         raise TooLarge(f"The file is over {MAX_FILE_BYTES >> 20} MiB: split it.")
-    # Split as bytes: str.splitlines() would also break at U+2028, which JSON text may hold.
-    for number, raw in enumerate(content.splitlines(), start=1):
+    stream.seek(0)
+    # Latin-1 maps each byte to itself, so this only finds the line ends, of any system.
+    lines = io.TextIOWrapper(stream, "latin-1")
+    for number, raw in enumerate(iter(lambda: lines.readline(2 * MAX_TASK_BYTES), ""), start=1):
+        if len(raw) == 2 * MAX_TASK_BYTES:
+            raise Refusal(f"Line {number} is over {MAX_TASK_BYTES >> 20} MiB: shorten the task.")
         try:
-            line = raw.decode("utf-8-sig").strip()
+            line = raw.encode("latin-1").decode("utf-8-sig").strip()
         except UnicodeDecodeError:
             raise Refusal(f"Line {number} is not UTF-8 text: save the file as UTF-8.") from None
         if line:

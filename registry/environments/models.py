@@ -142,6 +142,9 @@ class Release(models.Model):
 
     # Above, only attaching the source and deleting ever change what is known.
     yank_reason = models.TextField(default="", help_text="Set only while it is yanked.")
+    lost_source = models.TextField(
+        default="", help_text="Why the hub yanked it, if it would install the wrong package."
+    )
     deletion_reason = models.TextField(default="")
     deleted_digest = models.CharField(default="")
     downloads = models.PositiveBigIntegerField(default=0)

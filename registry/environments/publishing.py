@@ -52,6 +52,7 @@ def publish_release(
     source: Upload | None = None,
     visibility: str | None = None,
     hubs: Sequence[str] = (),
+    source_comes_apart: bool = False,
 ) -> tuple[Release, bool]:
     """The release, and whether it is new. `hubs` are the addresses that this hub is known by."""
     reference = Reference.parse(f"{owner}/{name}")
@@ -71,7 +72,7 @@ def publish_release(
         release = _create_release(actor, environment, package, list(hubs))
         with waiting_sources.taken(publisher, reference.name, version) as waiting:
             release_published.send(Release, release=release)
-            if archive := archive or waiting:
+            if archive := waiting if source_comes_apart else archive:
                 _attach_source(actor, release, archive)
             refresh_listing(environment)
             put_file(package.blob, package.wheel.path)
@@ -86,6 +87,11 @@ def publish_source(
     publisher = require(actor, Scope.PUBLISH, reference.owner, reference.name)
     archive = read_source(source.path, source.filename)
     version = canonicalize_version(version)
+    if archive.identity not in (None, (reference.name, version)):
+        raise Refusal(
+            f"{source.filename} has another name or version in its PKG-INFO: "
+            "build it again, do not rename it."
+        )
     releases = Release.objects.filter(
         environment__owner=publisher, environment__name=reference.name, canonical_version=version
     )
@@ -111,7 +117,9 @@ def _yank_if_a_source_is_lost(actor: User, release: Release, source: Source) -> 
         require_no_lost_source(release.dependencies, source.uv_sources)
     except InvalidPackage as problem:
         if release.source_id is None:
-            yank_release(actor=actor, release=release, reason=str(problem))
+            yank_release(
+                actor=actor, release=release, reason=str(problem), lost_source=str(problem)
+            )
             raise Refusal(f"{release} is yanked. {problem}") from None
 
 

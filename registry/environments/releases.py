@@ -16,23 +16,23 @@ from rlhub.digests import digest_of_bytes
 from rlhub.packages.wheel import read_wheel
 
 
-def yank_release(*, actor: User, release: Release, reason: str) -> Release:
-    return _set_yank(actor, release, stated_reason(reason))
+def yank_release(*, actor: User, release: Release, reason: str, lost_source: str = "") -> Release:
+    return _set_yank(actor, release, stated_reason(reason), lost_source)
 
 
 def unyank_release(*, actor: User, release: Release) -> Release:
-    return _set_yank(actor, release, "")
+    return _set_yank(actor, release, "", "")
 
 
 @transaction.atomic
-def _set_yank(actor: User, release: Release, reason: str) -> Release:
+def _set_yank(actor: User, release: Release, reason: str, lost_source: str) -> Release:
     environment = release.environment
     require(actor, Scope.PUBLISH, environment.owner.name, environment.name)
     release = lock_environment(environment).releases.get(pk=release.pk)
     release.require_not_deleted()
     if release.yank_reason != reason:
-        release.yank_reason = reason
-        release.save(update_fields=["yank_reason"])
+        release.yank_reason, release.lost_source = reason, lost_source
+        release.save(update_fields=["yank_reason", "lost_source"])
         refresh_listing(release.environment)
         log_event(actor, Action.YANK if reason else Action.UNYANK, release, reason)
     return release

@@ -122,7 +122,8 @@ def get_release(viewer: Viewer, owner: str, name: str, version: str) -> Release:
 
 def get_pinned(environment: Environment, version: str) -> Release:
     """For changing one release, which `latest` or a range must not be left to pick."""
-    reference = Reference.parse(f"{environment}@{version}")
+    # As a range, ==1.0 would match 1.0+cpu too.
+    reference = Reference.parse(f"{environment}@{version.strip().removeprefix('==')}")
     if not reference.is_exact:
         raise Refusal(f"This applies to one release: write it like {environment}@1.2.0.")
     return _choose(environment, reference)
@@ -131,9 +132,11 @@ def get_pinned(environment: Environment, version: str) -> Release:
 def _choose(environment: Environment, reference: Reference) -> Release:
     """Only an exact pin gets a yanked release, or a tombstone."""
     releases = releases_of(environment, with_deleted=True)
-    offered = [one for one in releases if not (one.yank_reason or one.is_deleted)]
-    if release := reference.choose(releases if reference.is_exact else offered):
-        return release
+    kept = [one for one in releases if not one.is_deleted]
+    offered = [one for one in kept if not one.yank_reason]
+    for candidates in (offered, kept, releases) if reference.is_exact else (offered,):
+        if release := reference.choose(candidates):
+            return release
     versions = ", ".join(map(_with_state, releases[:_VERSIONS_IN_AN_ERROR]))
     raise NotFound(f"No release matches {reference}. The highest versions are: {versions}.")
 

@@ -101,6 +101,7 @@ class ReleaseSerializer(serializers.Serializer[Release]):
     verdict_detail = serializers.CharField()
     yanked = serializers.SerializerMethodField()
     yank_reason = serializers.CharField()
+    lost_source = serializers.CharField(help_text="If set, why rlhub will not install it.")
     warnings = serializers.SerializerMethodField()
     downloads = serializers.IntegerField()
     created_at = serializers.DateTimeField()

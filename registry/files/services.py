@@ -31,10 +31,6 @@ def put_file(blob: Blob, path: Path) -> Blob:
         return put(blob, stream)
 
 
-def store(stream: IO[bytes]) -> Blob:
-    return put(Blob(digest=digest_of_stream(stream), size=stream.tell()), stream)
-
-
 def store_file(path: Path) -> Blob:
     return put_file(measure(path), path)
 

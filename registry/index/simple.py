@@ -96,7 +96,10 @@ def _link(file: Json) -> SafeString:
 
 def _answer(request: Request, title: str, body: Json, links: SafeString) -> HttpResponse:
     asked = request.query_params.get("format", "").replace(" ", "+")
-    chosen = asked if asked in _ANSWERS else request.get_preferred_type(list(_ANSWERS))
+    try:
+        chosen = asked if asked in _ANSWERS else request.get_preferred_type(list(_ANSWERS))
+    except (ValueError, LookupError):  # a parameter in an encoding that does not exist
+        chosen = None
     if chosen is None:
         raise NotAcceptable(f"This index answers as {_JSON}, {_HTML} or text/html.")
     media_type, headers = _ANSWERS[chosen], {"Vary": "Accept"}

@@ -14,7 +14,7 @@ from registry.errors import Refusal
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require
 from rlhub.digests import digest_of_file, hex_of
-from rlhub.packages.wheel import parse_wheel_name
+from rlhub.packages.wheel import parse_wheel_name, require_short
 
 
 class UploadInput(serializers.Serializer[None]):
@@ -43,6 +43,7 @@ class LegacyUploadView(UploadView):
             owner=owner,
             name=parse_wheel_name(file.filename)[0],
             wheel=file,
+            source_comes_apart=True,
             hubs=addresses_of_hub(request),
         )
         return Response({"ref": str(release)})
@@ -65,5 +66,6 @@ def _publish_source(actor: User, owner: str, file: Upload) -> str:
             f"{file.filename!r} is named like neither a wheel nor a source archive: "
             "upload what `uv build` makes."
         ) from None
+    require_short(name, version)
     publish_source(actor=actor, owner=owner, name=name, version=str(version), source=file)
     return f"{owner}/{name}@{version}"

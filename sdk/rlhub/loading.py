@@ -22,7 +22,8 @@ from rlhub.runner.protocol import ADAPTERS
 def load_release(ref: str, arguments: dict[str, Any]) -> Any:
     client, target = Client(), Target.running()
     member = _choose(client, Reference.parse(ref), target)
-    for warning in member.release.get("warnings", []):
+    members = gather(client, [member.release])
+    for warning in (text for one in members for text in one.release.get("warnings", [])):
         warnings.warn(warning, stacklevel=3)
     profile = read_profile(member.wheel)
     if not profile.adapter:
@@ -30,7 +31,7 @@ def load_release(ref: str, arguments: dict[str, Any]) -> Any:
             f"{member.ref} is for no framework that rlhub loads: "
             f"run `rlhub install {member.ref}`, and import it yourself."
         )
-    _require_import_from(_provide(client, member, target), profile.module, member.ref)
+    _require_import_from(_provide(members, target), profile.module, member.ref)
     adapter = importlib.import_module(f"rlhub.runner.{ADAPTERS[profile.adapter][0]}")
     return adapter.load(profile.module, {**profile.arguments, **arguments})
 
@@ -47,12 +48,15 @@ def _choose(client: Client, reference: Reference, target: Target) -> Member:
     return Member.fetch(client, find_release(client, str(reference)))
 
 
-def _provide(client: Client, member: Member, target: Target) -> Path:
-    """The folder that it is installed in. Packages may be added; none is changed."""
+def _provide(members: list[Member], target: Target) -> Path:
+    """The folder that the first is installed in. Packages may be added; none is changed."""
+    member = members[0]
     with target.locked():
-        package = target.packages().get(member.wheel.name)
-        if not (package and package.is_release(member)):
-            plan = plan_install(gather(client, [member.release]), target)
+        have = target.packages()
+        if not all(
+            one.wheel.name in have and have[one.wheel.name].is_release(one) for one in members
+        ):
+            plan = plan_install(members, target)
             if plan.replacements:
                 raise RlhubError(
                     f"Loading {member.ref} would change {in_words(plan.replacements)}: "

@@ -19,7 +19,7 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
     """`known` stands in for a last answer: what a lock or a virtualenv says of the release."""
     reference = Reference.parse(ref)
     last = _recall(client, reference) or known
-    if last and not any(map(_is_cached, filter(None, [last, last.get("source")]))):
+    if last and not any(path.exists() for path in _cached_files(last)):
         last = None
     if is_offline():
         if last is None:
@@ -34,7 +34,10 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
     except RlhubError as error:
         if last is None or not is_transient(error):
             with suppress(OSError):
-                _memory(client, reference).unlink()
+                _memory(client, reference).unlink(missing_ok=True)
+                if last and error.code in ("deleted", "quarantined"):
+                    for path in _cached_files(last):
+                        path.unlink(missing_ok=True)
             raise
         warning = f"The hub does not answer, so {last['ref']} comes from the cache."
         return {**last, "warnings": [*last.get("warnings", []), warning]}
@@ -42,8 +45,9 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
     return release
 
 
-def _is_cached(file: Json) -> bool:
-    return cached_path(file["digest"], file["filename"]).exists()
+def _cached_files(release: Json) -> list[Path]:
+    files = filter(None, [release, release.get("source")])
+    return [cached_path(file["digest"], file["filename"]) for file in files]
 
 
 def _memory(client: Client, reference: Reference) -> Path:

@@ -12,7 +12,9 @@ CLEAN = b'{"question": "1+1", "answer": "2"}\n{"question": "caf\xc3\xa9", "answe
 
 
 def read(content):
-    return [json.loads(line) for line in import_tasks(io.BytesIO(content), needs_question=True)]
+    return [
+        json.loads(line) for line in list(import_tasks(io.BytesIO(content), needs_question=True))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -75,5 +77,5 @@ _tasks = st.fixed_dictionaries({"question": st.text().filter(str.strip), "answer
 @given(st.lists(_tasks, min_size=1, max_size=4), st.booleans())
 def test_any_tasks_come_back_unchanged(tasks, escaped):
     content = "\n".join(json.dumps(task, ensure_ascii=escaped) for task in tasks).encode()
-    stored = b"".join(import_tasks(io.BytesIO(content), needs_question=True))
+    stored = b"".join(list(import_tasks(io.BytesIO(content), needs_question=True)))
     assert [json.loads(line) for line in stored.splitlines()] == tasks

@@ -35,9 +35,9 @@ def trainer(hub, index, tmp_path):
 def publish(hub, tmp_path):
     """Publishes a package for no framework, which the worker need not build."""
 
-    def publish(name, version, *requires, owner="admin", private=False):
+    def publish(name, version, *requires, owner="admin", private=False, **options):
         code = f"ORIGIN = '{owner} {version}'"
-        wheel = make_wheel(tmp_path / owner, name, version, code=code, requires=requires)
+        wheel = make_wheel(tmp_path / owner, name, version, code=code, requires=requires, **options)
         return hub.client.publish(f"{owner}/{name}", wheel, private=private)
 
     return publish

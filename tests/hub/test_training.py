@@ -60,7 +60,14 @@ def test_conflicts_are_explained_and_no_lock_is_written(hub, index, trainer, pub
     hub.client.create_team("others")
     publish("old", "1.0", "arrays<2"), publish("new", "1.0", "arrays>=2")
     publish("port", "1.0"), publish("port", "1.0", owner="others"), publish("ship", "1.0", "port")
+    publish("dated-python", "1.0", files={"utils.py": "1"}, metadata=["Requires-Python: <3.12"])
+    publish("late", "1.0", metadata=["Requires-Python: >=3.12"])
+    publish("handy", "1.0", files={"utils.py": "2"})
     cases = {
+        "admin/dated-python admin/late": [
+            "admin/dated-python@1.0 needs <3.12; admin/late@1.0 needs >=3.12"
+        ],
+        "admin/dated-python admin/handy": ["each have their own utils.py"],
         "admin/old admin/new": [
             "admin/old@1.0 depends on arrays<2",
             "admin/new@1.0 depends on arrays>=2",
@@ -103,6 +110,21 @@ def test_install_says_what_it_would_change_before_changing_it(hub, index, traine
     trainer.shell("rlhub install admin/picky --yes")
     assert trainer.packages() == {"extra": "1.0", "numpy": "2.0", "picky": "2.0"}
     assert hub.client.resolve("admin/picky@2.0")["downloads"] == 1
+
+
+def test_install_spares_other_packages_files_and_pins(hub, index, trainer, publish):
+    index.add("six", "1.0"), index.add("seven", "1.0")
+    base = publish("floor", "1.0", "floor[a]; extra == 'all'", "seven; extra == 'a'")
+    publish("floor", "2.0"), publish("rude", "1.0", files={"six.py": "ORIGIN = 'rude'"})
+    publish("roof", "1.0", "six", base["requirement"].replace("floor @", "floor[all] @"))
+    trainer.shell("rlhub install admin/roof")
+    assert trainer.packages() == dict.fromkeys(["floor", "roof", "seven", "six"], "1.0")
+    assert "would change floor" in one_line_failure(trainer.run("rlhub install admin/floor"))
+    assert "would replace six.py" in one_line_failure(trainer.run("rlhub install admin/rude --yes"))
+
+    hub.client.delete("admin/floor@1.0", "It held a key")
+    assert "which admin/roof@1.0 needs" in one_line_failure(trainer.run("rlhub install admin/roof"))
+    assert list((trainer.folder / "cache").rglob("floor-1.0*.whl")) == []
 
 
 @pytest.mark.slow

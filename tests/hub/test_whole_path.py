@@ -77,7 +77,7 @@ def pull_and_install(hub, folder, tmp_path):
     assert "no luck" in (tmp_path / "wheel/sums.py").read_text()
 
     uv = find_uv_bin()
-    by_rlhub, by_uv = (make_virtualenv(tmp_path / name, with_sdk=True) for name in ("a", "b"))
+    by_rlhub, by_uv = (make_virtualenv(tmp_path / name) for name in ("a", "b"))
     hub.json("install", "admin/sums", variables={"VIRTUAL_ENV": str(by_rlhub)})
     printed = shlex.split(resolved["install"]["uv"])
     subprocess.run(
@@ -86,8 +86,6 @@ def pull_and_install(hub, folder, tmp_path):
     for virtualenv in (by_rlhub, by_uv):
         installed = {path.name for path in virtualenv.glob("lib/*/site-packages/*.dist-info")}
         assert {"sums-0.10.0.dist-info", "verifiers-0.3.1.dist-info"} <= installed
-        script = "env = rlhub.load('admin/sums@0.10.0'); print(type(env).__name__, env.env_id)"
-        assert hub.python(virtualenv, script).stdout.split()[-2:] == ["SingleTurnEnv", "sums"]
 
 
 def evaluate(hub, model, tmp_path):

@@ -43,7 +43,8 @@ def test_the_index_describes_each_wheel_in_json_and_html(acme, anonymous, tmp_pa
     assert 'data-requires-python="&lt;4"' in page
     assert 'data-yanked="&quot;&gt;&lt;b&gt;"' in page
     assert '<a href="sums/">' in anonymous.get("/acme/-/simple", follow=True).text
-    assert anonymous.get("/acme/-/simple/", HTTP_ACCEPT="image/png").status_code == 406
+    for unusable in ("image/png", "text/html; a*=bad''%ff"):
+        assert anonymous.get("/acme/-/simple/", HTTP_ACCEPT=unusable).status_code == 406
 
 
 def basic(password):
@@ -73,10 +74,17 @@ def test_a_source_may_come_a_while_before_its_wheel(
     assert Owner.objects.get().stored_bytes == sum(blob.size for blob in Blob.objects.all())
 
 
+def test_a_push_never_publishes_a_source_that_it_did_not_send(acme, tmp_path):
+    send(acme, make_archive(tmp_path / "sums-1.0.tar.gz", {"README.md": "Abandoned"}))
+    assert upload(acme, make_wheel(tmp_path)).json()["source"] is None
+
+
 def test_a_refused_upload_says_why_in_its_status_line(acme, rival, tmp_path):
     wheel = make_wheel(tmp_path)
     (tmp_path / "notes.txt").write_text("Hello")
+    renamed = make_archive(tmp_path / "a-1.tar.gz", {"b-1/PKG-INFO": "Name: b\nVersion: 1"})
     cases = [
+        (send(acme, renamed), 400, "do not rename"),
         (send(basic("my password"), wheel), 401, "give __token__ as the user"),
         (send(rival, wheel), 403, "You are rival"),
         (send(with_token(acme.user, environment="acme/other"), wheel), 403, "only for acme/other"),

@@ -10,6 +10,8 @@ from registry.environments.models import Environment, Release
 from registry.files.models import Blob
 from registry.owners.models import Owner, Token
 from rlhub.digests import digest_of_bytes, digest_of_file
+from rlhub.errors import RlhubError
+from rlhub.installing.mix import gather
 from tests.support.api import ENVIRONMENT, as_file, refusal, resolve, upload
 from tests.support.packages import classic, make_archive, make_wheel
 
@@ -94,6 +96,8 @@ def test_a_dependency_whose_source_the_wheel_lost_is_refused(acme, tmp_path):
     late = acme.send(f"{ENVIRONMENT}/releases/1.0/source", {"source": as_file(source)})
     assert "acme/sums@1.0 is yanked" in refusal(late)[1]
     assert resolve(acme, "acme/sums").status_code == 404
+    with pytest.raises(RlhubError, match="is not installed"):
+        gather(None, [resolve(acme, "acme/sums@1.0").json()])
 
 
 def test_uploads_past_the_rate_are_refused_for_that_user_only(acme, rival, tmp_path, settings):

@@ -63,6 +63,12 @@ def test_only_an_exact_version_with_a_reason_is_yanked_or_deleted(acme, versions
     assert {response.status_code for response in responses} == {400}
 
 
+def test_deleting_a_version_spares_its_local_variant(acme, versions, tmp_path):
+    upload(acme, make_wheel(tmp_path, version="1.0+cpu"))
+    assert acme.delete(f"{ENVIRONMENT}/releases/==1.0?reason=Key").json()["ref"] == "acme/sums@1.0"
+    assert version_of(acme, "acme/sums@==1.0") == "1.0+cpu"
+
+
 def test_a_pre_release_is_taken_only_if_asked_for_or_alone(acme, versions, tmp_path):
     upload(acme, make_wheel(tmp_path, version="2.0rc1"))
     selectors = {"latest": "1.1", ">=1": "1.1", ">=1.1a1": "2.0rc1", ">1.1": "2.0rc1"}

@@ -35,6 +35,7 @@ def test_a_lock_reads_the_same_after_windows_saved_it(read_edited):
         ("format = 1", "format = 2", "newer rlhub"),
         ("six==1.17.0", "six\\n--index-url=x", "damaged"),
         ("six==1.17.0", "six>=1", "not pinned"),
+        ("six==1.17.0", "six==1; python_version ~= 'a'", "damaged"),
         ("acme/sums@1.0", "acme/sums", "has no version"),
         ("hashes", "hashs", "lacks 'hashes'"),
         ("format", "<<<<<<< HEAD\nformat", "not valid TOML"),

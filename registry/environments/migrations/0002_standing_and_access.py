@@ -12,6 +12,14 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="release",
+            name="lost_source",
+            field=models.TextField(
+                default="",
+                help_text="Why the hub yanked it, if it would install the wrong package.",
+            ),
+        ),
         migrations.CreateModel(
             name="Grant",
             fields=[

@@ -74,7 +74,7 @@ def pull(arguments: Namespace) -> None:
 def install(arguments: Namespace) -> None:
     """Install a release into the active virtualenv, asking before it changes other packages."""
     from rlhub.installing.mix import gather
-    from rlhub.installing.plans import in_words, is_upgrade_of, plan_install
+    from rlhub.installing.plans import in_words, plan_install
     from rlhub.installing.target import Target
 
     client = Client()
@@ -82,7 +82,7 @@ def install(arguments: Namespace) -> None:
     members, target = gather(client, [release]), Target.active()
     with target.locked():
         plan = plan_install(members, target)
-        unasked = [one for one in plan.replacements if not is_upgrade_of(one, release["ref"])]
+        unasked = plan.side_effects(release["ref"])
         if unasked and not arguments.dry_run:
             confirm(arguments, f"Installing {release['ref']} would change {in_words(unasked)}")
         warn_of(member.release for member in members)

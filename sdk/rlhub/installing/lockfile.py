@@ -78,6 +78,8 @@ def _environment(fields: Json) -> LockedEnvironment:
 def _package(fields: Json) -> LockedPackage:
     """Parsed and written anew, so that no line can carry an option to uv."""
     requirement = Requirement(fields["requirement"])
+    if requirement.marker:
+        requirement.marker.evaluate()  # some parse, and fail only now
     hashes = list(map(_digest, fields["hashes"]))
     is_one_version = [clause.operator for clause in requirement.specifier] in (["=="], ["==="])
     if not ((hashes and is_one_version) or requirement.url) or not str(requirement).isprintable():

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from rlhub.client import Client
@@ -33,6 +34,7 @@ def make_lock(
 ) -> Lockfile:
     """For every platform, and Python `series` or newer. Versions that the hub checked win ties."""
     requirements = list(map(_requirement, also))
+    requires_python = _common_python(members, series)
     with tempfile.TemporaryDirectory(prefix="rlhub-") as temporary:
         pins = Path(temporary, "pins.txt")
         # uv prefers the versions that it finds in its output file.
@@ -41,10 +43,9 @@ def make_lock(
         command += ["--generate-hashes", "--no-annotate", "--no-header", "--output-file", pins]
         solve(command, members, python, requirements=requirements)
         lines = pins.read_text(encoding="utf-8").replace("\\\n", "").splitlines()
-    limits = {member.wheel.requires_python for member in members} - {""}
     return Lockfile(
         requested=[*refs, *requirements],
-        requires_python=",".join(sorted({f">={series}", *limits})),
+        requires_python=requires_python,
         environments=[
             LockedEnvironment(member.ref, member.path.name, member.digest)
             for member in sorted(members, key=lambda member: member.ref)
@@ -55,6 +56,19 @@ def make_lock(
             if line[:1].isalnum() and not line.startswith(STAND_IN)
         ],
     )
+
+
+def _common_python(members: Sequence[Member], series: str) -> str:
+    limits = {member.ref: member.wheel.requires_python for member in members}
+    allowed = SpecifierSet(",".join([f">={series}", *limits.values()]))
+    versions = (f"3.{minor}.{patch}" for minor in range(8, 30) for patch in range(40))
+    if not any(allowed.filter(versions)):
+        needs = "; ".join(f"{ref} needs {limit}" for ref, limit in limits.items() if limit)
+        raise RlhubError(
+            f"No Python from {series} on suits the mix ({needs}): "
+            "pass an older --python, or use a virtualenv for each."
+        )
+    return str(allowed)
 
 
 def _requirement(text: str) -> str:
@@ -80,9 +94,8 @@ def fetch_pinned(client: Client, ref: str, filename: str, digest: str) -> Member
     """A release whose digest is known. The hub is asked only whether it may still be used."""
     reference = Reference.parse(ref)
     url = client.url + file_path(reference.path, reference.selector, filename)
-    release = find_release(
-        client, ref, known={"ref": ref, "filename": filename, "digest": digest, "url": url}
-    )
+    known = {"ref": ref, "name": reference.name, "filename": filename, "digest": digest, "url": url}
+    release = find_release(client, ref, known)
     if release["digest"] != digest:
         raise RlhubError(
             f"{ref} is pinned to {digest}, and at {client.url} it has another digest: "

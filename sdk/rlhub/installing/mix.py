@@ -1,14 +1,20 @@
 """Environments that are to share one virtualenv."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from rlhub.client import Client, Json
-from rlhub.errors import RlhubError
+from rlhub.errors import ApiError, RlhubError
 from rlhub.packages.wheel import Wheel, read_wheel
 from rlhub.resolving import find_release
+
+# Many wheels carry these at their top, where nothing reads them.
+_STRAY = re.compile(
+    r"[^/]*\.(dist-info|data)/|tests?/|(README|LICENSE)[^/]*$|(pyproject|rlhub)\.toml$|uv\.lock$"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,11 @@ class Member:
     def wheel(self) -> Wheel:
         return read_wheel(self.path)
 
+    @property
+    def files(self) -> dict[str, str]:
+        """The digest of each that it puts on the import path, and might use."""
+        return {name: one for name, one in self.wheel.digests.items() if not _STRAY.match(name)}
+
 
 def gather(client: Client, releases: Iterable[Json]) -> list[Member]:
     """The releases, then every environment that they depend on."""
@@ -49,7 +60,27 @@ def gather(client: Client, releases: Iterable[Json]) -> list[Member]:
                 f"{described[name]} and {description} are both the package {name}, and a "
                 "virtualenv holds only one package of a name: drop one of them."
             )
+        if release.get("lost_source"):
+            raise RlhubError(f"{description} is not installed. {release['lost_source']}")
         members[name], described[name] = Member.fetch(client, release), description
         for ref in release.get("environments", {}).values():
-            waiting.append((find_release(client, ref), f"{ref} (which {release['ref']} needs)"))
+            needed = f"{ref} (which {release['ref']} needs)"
+            try:
+                waiting.append((find_release(client, ref), needed))
+            except ApiError as error:
+                message = f"{needed} is not available to you. {error}"
+                raise ApiError(message, status=error.status, code=error.code) from None
+    _require_distinct_files(members.values())
     return list(members.values())
+
+
+def _require_distinct_files(members: Iterable[Member]) -> None:
+    holders: dict[str, tuple[str, Member]] = {}
+    for member in members:
+        for name, digest in member.files.items():
+            first_digest, first = holders.setdefault(name, (digest, member))
+            if first_digest != digest:
+                raise RlhubError(
+                    f"{first.ref} and {member.ref} each have their own {name}, and a virtualenv "
+                    "holds only one: use a virtualenv for each, or move it into a package's folder."
+                )

@@ -29,6 +29,15 @@ class Plan:
     def replacements(self) -> list[Change]:
         return [change for change in self.changes if change.old is not None]
 
+    def side_effects(self, ref: str) -> list[Change]:
+        """The replacements, but for another release of that environment, if nothing pins it."""
+        asked = Reference.parse(ref)
+        return [
+            one
+            for one in self.replacements
+            if not (one.old or "").startswith(f"{asked.path}@") or self.target.pins(asked.name)
+        ]
+
     def carry_out(self) -> None:
         """Environments go in last, so one that is there has its dependencies."""
         install = ["install", "--no-deps", "--reinstall"]
@@ -37,6 +46,8 @@ class Plan:
                 file = Path(temporary, "requirements.txt")
                 file.write_text("\n".join(self.requirements), encoding="utf-8")
                 uv_pip([*install, "-r", file], self.target.python, cache_first=True)
+        for member in self.members:
+            self.target.require_no_overwriting(member)  # of what has just been added
         if self.members:
             uv_pip([*install, *(member.path for member in self.members)], self.target.python)
         for member in self.members:
@@ -66,14 +77,10 @@ def plan_exactly(requirements: dict[str, str], members: Sequence[Member], target
     for member in members:
         old = have.get(member.wheel.name)
         if not (old and old.is_release(member)):
+            target.require_no_overwriting(member)
             missing.append(member)
             changes.append(Change(member.wheel.name, _describe(old), member.ref))
     return Plan(target, list(requirements.values()), missing, changes)
-
-
-def is_upgrade_of(change: Change, ref: str) -> bool:
-    """Whether it only swaps one release of that environment for another."""
-    return (change.old or "").startswith(f"{Reference.parse(ref).path}@")
 
 
 def in_words(changes: Sequence[Change]) -> str:

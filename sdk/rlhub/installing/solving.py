@@ -12,6 +12,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from rlhub.errors import RlhubError
 from rlhub.installing.mix import Member
@@ -70,7 +72,10 @@ def _stand_in(number: int, members: Sequence[Member], folder: Path) -> str:
         for extra in Requirement(line).extras
     }
     on_the_hub = member.release.get("environments", {})
-    needs = [line for line in member.wheel.dependencies if line not in on_the_hub]
+    needs = [Requirement(line) for line in member.wheel.dependencies if line not in on_the_hub]
+    for need in needs:
+        if canonicalize_name(need.name) == member.wheel.name and "extra" in str(need.marker):
+            need.name, need.specifier = f"{STAND_IN}{number}", SpecifierSet()  # its own extras
     headers = ["Metadata-Version: 2.3", f"Name: {STAND_IN}{number}", "Version: 0"]
     headers += [f"Requires-Dist: {line}" for line in (*needs, *member.release["bounds"])]
     headers += [f"Provides-Extra: {extra}" for extra in extras]

@@ -40,6 +40,7 @@ class Installed:
     site: Path
     url: str
     """Where it came from, unless that was an index."""
+    distribution: metadata.Distribution
 
     @property
     def origin(self) -> WheelUrl | None:
@@ -104,7 +105,7 @@ class Target:
         found = reversed(list(metadata.distributions(path=self.search_path)))
         return {
             canonicalize_name(one.name): Installed(
-                one.version, Path(str(one.locate_file(""))), _url_of(one)
+                one.version, Path(str(one.locate_file(""))), _url_of(one), one
             )
             for one in found
             if "Name" in one.metadata
@@ -116,6 +117,27 @@ class Target:
                 f"{what} needs Python {allowed}, and {self.prefix} has {self.version}: "
                 f"make another virtualenv, with `uv venv --python '{allowed}'`."
             )
+
+    def require_no_overwriting(self, member: Member) -> None:
+        """Installers let one package replace another's file, and say nothing."""
+        old = self.packages().get(member.wheel.name)
+        its_own = set(map(str, old.distribution.files or [])) if old else set()
+        sites = [Path(one) for one in self.search_path if Path(one).name.endswith("-packages")]
+        for name, digest in member.files.items():
+            existing = (site / name for site in sites if name not in its_own)
+            if any(file.is_file() and digest_of_file(file) != digest for file in existing):
+                raise RlhubError(
+                    f"{member.ref} would replace {name}, which another package in {self.prefix} "
+                    "has: use another virtualenv."
+                )
+
+    def pins(self, name: str) -> bool:
+        """Whether an environment here depends on exactly the one that has this name now."""
+        lines = (
+            line for one in self.packages().values() for line in one.distribution.requires or []
+        )
+        urls = (WheelUrl.parse(line.partition("@")[2].strip()) for line in lines)
+        return any(url and url.reference.name == name for url in urls)
 
     def record_origin(self, member: Member) -> None:
         """The hub's URL in place of the cache's (PEP 610), so that `pip freeze` is of use."""

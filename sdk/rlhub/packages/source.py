@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from packaging.metadata import parse_email
+from packaging.utils import canonicalize_name, canonicalize_version
+
 from rlhub.digests import digest_of_bytes, digest_of_listing, digest_of_stream
 from rlhub.packages.archives import MemberGuard, open_tar
 from rlhub.packages.selection import project_files
@@ -16,7 +19,7 @@ from rlhub.packages.uv_sources import Sources, sources_in
 from rlhub.text import printable
 from rlhub.toml import parse_toml
 
-_DESCRIPTIVE_FILES = ("pyproject.toml", "readme.md")
+_DESCRIPTIVE_FILES = ("pyproject.toml", "readme.md", "pkg-info")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Source:
     tags: list[str]
     uv_sources: Sources
     fingerprint: str
+    identity: tuple[str, str] | None
+    """A standard sdist's name and version, normalised."""
 
 
 def pack_source(folder: Path, destination: Path) -> None:
@@ -67,6 +72,7 @@ def read_source(path: Path, filename: str) -> Source:
         members=sorted(name.removeprefix(root) for name in digests),
         readme=printable(readme),
         tags=_tags(project.get("project")),
+        identity=_identity(texts.get(f"{root.lower()}pkg-info")) if root else None,
         uv_sources=sources_in(project),
         fingerprint=digest_of_listing(
             [f"{digest} {name.removeprefix(root)}" for name, digest in digests.items()]
@@ -100,6 +106,15 @@ def _enclosing_folder(names: list[str]) -> str:
     """`name-1.0/` for a standard sdist, and nothing for an archive made by `pack_source`."""
     tops = {name.partition("/")[0] for name in names}
     return f"{tops.pop()}/" if len(tops) == 1 and all("/" in name for name in names) else ""
+
+
+def _identity(pkg_info: bytes | None) -> tuple[str, str] | None:
+    if pkg_info is None:
+        return None
+    stated, _ = parse_email(pkg_info)
+    return canonicalize_name(stated.get("name", "")), canonicalize_version(
+        stated.get("version", "")
+    )
 
 
 def _tags(project: object) -> list[str]:

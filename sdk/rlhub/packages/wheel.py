@@ -111,12 +111,16 @@ def parse_wheel_name(filename: str) -> tuple[str, Version]:
             f"{one_line(filename)!r} is not named like a wheel with a PEP 440 version, such as "
             "my_env-1.2.0-py3-none-any.whl: build one with `uv build --wheel`."
         ) from None
+    require_short(name, version)
+    return name, version
+
+
+def require_short(name: str, version: Version) -> None:
     if len(name) > MAX_NAME_LENGTH or len(str(version)) > MAX_VERSION_LENGTH:
         raise InvalidPackage(
             f"A name has at most {MAX_NAME_LENGTH} characters and a version "
             f"{MAX_VERSION_LENGTH}: shorten them in pyproject.toml."
         )
-    return name, version
 
 
 def _members(archive: zipfile.ZipFile, filename: str) -> dict[str, zipfile.ZipInfo]:

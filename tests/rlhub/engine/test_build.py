@@ -30,9 +30,9 @@ def test_the_python_fits_the_wheels_tags(tmp_path, sandbox):
 
 
 def test_an_environment_never_stands_in_for_a_dependency_of_its_name(tmp_path, sandbox):
-    wheel = read_wheel(make_wheel(tmp_path, "six", "99", requires=["python-dateutil"]))
-    with pytest.raises(Failure, match="six is the name of an environment here and of a package"):
-        resolve(wheel, Profile("", "six"), sandbox)
+    wheel = read_wheel(make_wheel(tmp_path, "idna", "3.99", requires=["requests"]))
+    with pytest.raises(Failure, match="idna is the name of an environment here and of a package"):
+        resolve(wheel, Profile("", "idna"), sandbox)
 
 
 def test_an_index_that_is_down_is_not_the_packages_fault(tmp_path, sandbox, monkeypatch):

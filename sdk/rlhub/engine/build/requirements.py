@@ -24,11 +24,24 @@ def index_requirements(wheels: Sequence[Wheel], python: Python) -> list[str]:
                 extras.setdefault(url.filename, set()).update(requirement.extras)
             else:
                 lines[wheel.filename].append(str(requirement))
+    for wheel in wheels:
+        _add_implied_extras(wheel, extras.setdefault(wheel.filename, set()))
     return [
         line
-        for filename, own in lines.items()
-        for line in applicable(own, python, extras.get(filename, ()))
+        for wheel in wheels
+        for line in applicable(lines[wheel.filename], python, extras[wheel.filename])
+        if not (extras[wheel.filename] and Requirement(line).name == wheel.name)
     ]
+
+
+def _add_implied_extras(wheel: Wheel, extras: set[str]) -> None:
+    """An extra may name others of its own package: `own[a]; extra == "all"`."""
+    requirements = map(Requirement, wheel.dependencies)
+    own = [one for one in requirements if canonicalize_name(one.name) == wheel.name]
+    for _ in own:
+        for one in own:
+            if any(f'extra == "{extra}"' in str(one.marker) for extra in list(extras)):
+                extras.update(one.extras)
 
 
 def applicable(lines: Iterable[str], python: Python, extras: Collection[str] = ()) -> list[str]:
