@@ -14,6 +14,7 @@ from evaluator.builds.services import current_build, current_checks
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
 from evaluator.runs.selectors import leaderboard, scored_boards
+from evaluator.runs.self_reports import self_reports_of
 from evaluator.tasksets.selectors import get_taskset, tasksets_of
 from frontend.plots import with_interval_bars
 from frontend.readme import render_readme
@@ -92,9 +93,10 @@ def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpRespons
     context = _heading(request, owner, name, request.GET.get("version", ""))
     release = context["release"]
     context["tasksets"] = tasksets = list(tasksets_of(release.environment))
+    context["self_reports"] = self_reports_of(release)[:RESULTS_PER_PAGE]
     if wanted := request.GET.get("taskset") or (str(tasksets[0]) if tasksets else ""):
         taskset = get_taskset(release.environment, wanted)
-        context["taskset"] = taskset
+        context["taskset"], context["seats"] = taskset, taskset.seats.order_by("role")
         context["rows"] = with_interval_bars(leaderboard(request.user, release, taskset))
         context["other_boards"] = scored_boards(taskset).exclude(build__release=release)
     return render(request, "frontend/leaderboard.html", context)

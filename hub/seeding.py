@@ -10,13 +10,8 @@ from registry.environments.models import Release
 from registry.environments.publishing import publish_release
 from registry.owners.models import User
 from rlhub.packages.project import make_package
+from rlhub.packages.templates import EXAMPLES
 from rlhub.toml import parse_toml
-
-_PACKAGE = Path(__file__).parent
-# Inside the package once installed, beside it in a checkout.
-EXAMPLES = (
-    _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent / "examples"
-)
 
 
 def unpublished_examples(owner: User) -> list[Path]:

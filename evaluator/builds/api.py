@@ -18,6 +18,7 @@ from registry.environments.models import Release, Verdict
 from registry.environments.selectors import get_release
 from registry.errors import NotFound
 from registry.files.serving import MEDIA_TYPE, serve
+from rlhub.engine.data import FILENAME
 
 TOML = "application/toml"
 
@@ -30,6 +31,7 @@ class CheckSerializer(serializers.Serializer[Check]):
     log = serializers.CharField()
     needs = serializers.CharField()
     figures = serializers.DictField()
+    facts = serializers.DictField()
 
 
 class DependencySerializer(serializers.Serializer[Any]):
@@ -105,9 +107,13 @@ class LockView(APIView):
 
 
 class DependencyView(APIView):
-    @documented("Download one of a build's wheels", file=MEDIA_TYPE, statuses=[200, 206])
+    @documented(
+        "Download one of a build's wheels, or its data", file=MEDIA_TYPE, statuses=[200, 206]
+    )
     def get(self, request: Request, number: int, filename: str, **release: str) -> HttpResponseBase:
         build = get_build(get_release(request.user, **release), number)
+        if build.data and filename == FILENAME:
+            return serve(request, build.data, filename)
         for dependency in build.dependencies.all():
             if dependency.filename == filename:
                 return serve(request, dependency.wheel, filename)

@@ -1,21 +1,26 @@
 """The check job: build a release, run the engine's checks, and report the verdict."""
 
+from dataclasses import replace
+
+from evaluator.builds.models import Build
 from evaluator.builds.services import (
     create_build,
     current_build,
     current_checks,
     restore_environments,
-    restore_lock,
     restore_wheel,
 )
 from evaluator.jobs.leases import Lease
 from registry.environments.models import Release
-from registry.environments.releases import record_verdict
+from registry.environments.releases import record_build, record_verdict
+from registry.errors import OverQuota
 from registry.files.models import Blob
 from registry.files.services import store_file
-from rlhub.engine.build import Lock, resolve
-from rlhub.engine.checks import Subject, run_checks
-from rlhub.engine.report import Check, Verdict
+from registry.owners.quotas import charge_storage
+from rlhub.engine.checks import Built, Outcome, Subject, run_checks
+from rlhub.engine.data import FILENAME
+from rlhub.engine.failures import Failure
+from rlhub.engine.report import Check
 from rlhub.engine.sandbox import Sandbox
 from rlhub.packages.profile import read_profile
 from rlhub.packages.source import read_source
@@ -24,18 +29,34 @@ from rlhub.packages.wheel import read_wheel
 
 def check_release(lease: Lease, sandbox: Sandbox) -> None:
     release = Release.objects.get(pk=lease.job.subject)
-    with lease.writing(progress="Building its virtualenv."):
-        current_checks(release).delete()
-    wheel = read_wheel(restore_wheel(release).path)
-    subject = Subject(wheel, read_profile(wheel), _source_members(release))
+    outcome = _check(release, sandbox, lease)
+    try:
+        _record(lease, release, outcome)
+    except OverQuota as refusal:
+        check = Check(
+            "storage", "inconclusive", f"Its data is not kept. {refusal}", needs="storage"
+        )
+        _record(lease, release, replace(outcome, checks=[*outcome.checks, check]))
 
-    checks = []
-    for check in run_checks(subject, sandbox, lambda: _lock(lease, release, subject, sandbox)):
-        checks.append(check)
-        with lease.writing(progress="Checking it in the sandbox."):
-            _save(release, check)
-    verdict = Verdict.of(checks)
+
+def _record(lease: Lease, release: Release, outcome: Outcome) -> None:
+    verdict, built = outcome.verdict, outcome.built
+    # Only a build that passed is ever run, so only its data is worth keeping.
+    data = built.runnable.data if built and verdict.verdict == "pass" else None
+    if built:
+        _store_dependencies(built)
     with lease.ending():
+        current_checks(release).delete()
+        release.builds.update(is_current=False)
+        if data:
+            charge_storage(release.environment.owner, data.archive.path.stat().st_size)
+            store_file(data.archive.path)
+        if built:
+            build = create_build(release, built.runnable.profile, built.lock, data)
+            described = _describe_data(build)
+            record_build(release, framework=build.adapter, bounds=build.bounds, data=described)
+        for check in outcome.checks:
+            _save(release, check)
         record_verdict(release, verdict=verdict.verdict, detail=verdict.detail)
 
 
@@ -47,18 +68,28 @@ def give_up(subject: str, reason: str) -> None:
     record_verdict(release, verdict="needs", detail=check.needs)
 
 
-def _lock(lease: Lease, release: Release, subject: Subject, sandbox: Sandbox) -> Lock:
-    if build := current_build(release):
-        return restore_lock(build)
-    environments = [read_wheel(wheel.path) for wheel in restore_environments(release)]
-    lock = resolve(subject.wheel, subject.profile, sandbox, environments)
-    stored = Blob.objects.in_bulk([wheel.digest for wheel in lock.dependencies])
-    for wheel in lock.dependencies:
+def _check(release: Release, sandbox: Sandbox, lease: Lease) -> Outcome:
+    try:
+        environments = [read_wheel(wheel.path) for wheel in restore_environments(release)]
+    except Failure as failure:
+        return Outcome([Check.of_failure("build", failure, "")])
+    wheel = read_wheel(restore_wheel(release).path)
+    subject = Subject(wheel, read_profile(wheel), _source_members(release), environments)
+    return run_checks(subject, sandbox, lambda text: lease.update(progress=text))
+
+
+def _store_dependencies(built: Built) -> None:
+    stored = Blob.objects.in_bulk([wheel.digest for wheel in built.lock.dependencies])
+    for wheel in built.lock.dependencies:
         if wheel.digest not in stored:
             store_file(wheel.path)
-    with lease.writing():
-        create_build(release, subject.profile, lock)
-    return lock
+
+
+def _describe_data(build: Build) -> dict[str, object] | None:
+    if build.data is None:
+        return None
+    facts = {"digest": build.data.digest, "size": build.data.size, "hosts": build.data_hosts}
+    return {**facts, "path": f"{build.path}/files/{FILENAME}"}
 
 
 def _save(release: Release, check: Check) -> None:
@@ -71,6 +102,7 @@ def _save(release: Release, check: Check) -> None:
         log=check.log,
         needs=check.needs,
         figures=check.figures,
+        facts=check.facts,
     )
 
 

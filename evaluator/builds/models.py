@@ -18,6 +18,9 @@ class Build(models.Model):
     arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
     key_variables = models.JSONField()
+    ids = models.JSONField(default=list, help_text="Those that its rlhub.toml names.")
+    data = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
+    data_hosts = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -68,6 +71,7 @@ class Check(models.Model):
     log = models.TextField(default="")
     needs = models.TextField(default="")
     figures = models.JSONField(default=dict)
+    facts = models.JSONField(default=dict)
 
     class Meta:
         ordering = ["pk"]

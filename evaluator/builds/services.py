@@ -16,9 +16,12 @@ from registry.environments.models import Release, Verdict
 from registry.environments.releases import record_verdict
 from registry.errors import Conflict, NotFound, Refusal
 from registry.files.models import Blob
+from registry.files.services import erase_if_unused
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require
+from registry.owners.quotas import charge_storage
 from rlhub.engine.build import Lock, LockedWheel, cache_wheel, forget_wheel
+from rlhub.engine.data import FILENAME, FrozenData, forget_data
 from rlhub.engine.failures import Failure
 from rlhub.packages.profile import Profile
 
@@ -28,10 +31,15 @@ def queue_check(*, release: Release, **_: Any) -> None:
 
 
 def forget_release(*, release: Release, **_: Any) -> None:
-    """Logs and arguments can quote a credential, and this machine's cache has the wheel itself."""
+    """Logs, arguments and data can hold a credential, and this machine's cache has the wheel."""
     call_off(Kind.CHECK, release.pk)
     release.checks.all().delete()
-    release.builds.update(arguments="{}")
+    frozen = list(release.builds.exclude(data=None).values_list("data", "data__size"))
+    release.builds.update(arguments="{}", data=None)
+    for digest, size in frozen:
+        charge_storage(release.environment.owner, -size)
+        erase_if_unused(digest)
+        transaction.on_commit(partial(forget_data, digest), robust=True)
     wheel = LockedWheel(release.wheel_filename, release.digest)
     transaction.on_commit(partial(_evict_if_erased, wheel), robust=True)
 
@@ -74,8 +82,10 @@ def current_checks(release: Release) -> QuerySet[Check]:
     return release.checks.filter(Q(build=None) | Q(build__is_current=True))
 
 
-def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
-    """The lock's wheels must be in storage already."""
+def create_build(
+    release: Release, profile: Profile, lock: Lock, data: FrozenData | None = None
+) -> Build:
+    """The lock's wheels and the data must be in storage already."""
     # Other environments stay their owners', to withdraw or delete, so a build does not keep them.
     borrowed = {dependency.digest for dependency in dependencies_of(release)}
     build = release.builds.create(
@@ -84,8 +94,11 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
         adapter=profile.adapter,
         bounds=profile.bounds,
         module=profile.module,
-        arguments=json.dumps(profile.arguments),
-        reward_range=profile.reward_range,
+        arguments=json.dumps(profile.settings.arguments),
+        reward_range=profile.settings.reward_range,
+        ids=profile.settings.ids,
+        data_id=data.archive.digest if data else None,
+        data_hosts=data.hosts if data else [],
         key_variables=profile.key_variables,
     )
     Dependency.objects.bulk_create(
@@ -94,6 +107,10 @@ def create_build(release: Release, profile: Profile, lock: Lock) -> Build:
         if wheel.digest not in borrowed
     )
     return build
+
+
+def restore_data(build: Build) -> FrozenData | None:
+    return FrozenData(_restore(FILENAME, build.data), build.data_hosts) if build.data else None
 
 
 def restore_lock(build: Build) -> Lock:

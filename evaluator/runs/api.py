@@ -1,4 +1,5 @@
 import json
+import math
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -11,12 +12,17 @@ from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
 from evaluator.runs.models import Episode, Run, RunState
 from evaluator.runs.selectors import commonest_errors, get_run, leaderboard
+from evaluator.runs.self_reports import report_score, self_reports_of
 from evaluator.runs.services import start_run
+from evaluator.tasksets.importing import MAX_TASKS
 from evaluator.tasksets.selectors import get_taskset
 from registry.api.pagination import paged
+from registry.api.parsers import JSONParser
 from registry.api.requests import signed_in, validated
 from registry.api.schema import documented
-from registry.environments.selectors import resolve
+from registry.api.uploads import UploadView
+from registry.environments.selectors import get_release, resolve
+from rlhub.packages.settings import MAX_REWARD
 
 MAX_CONCURRENCY = 32
 
@@ -64,6 +70,14 @@ class RowSerializer(ScoreSerializer):
     tries = serializers.IntegerField()
 
 
+class SelfReportSerializer(ScoreSerializer):
+    model = serializers.CharField()
+    submitter = serializers.CharField()
+    taskset = serializers.CharField(allow_null=True, help_text="Null for the release's own tasks.")
+    sampling = serializers.DictField()
+    conditions = serializers.CharField()
+
+
 class EpisodeSerializer(serializers.Serializer[Episode]):
     task = serializers.IntegerField()
     rollout = serializers.IntegerField()
@@ -71,6 +85,10 @@ class EpisodeSerializer(serializers.Serializer[Episode]):
     error = serializers.CharField()
     metrics = serializers.DictField()
     transcript = serializers.SerializerMethodField()
+    role_calls = serializers.SerializerMethodField()
+
+    def get_role_calls(self, episode: Episode) -> list[dict[str, Any]]:
+        return list(json.loads(episode.role_calls, parse_constant=str))
 
     def get_transcript(self, episode: Episode) -> list[dict[str, Any]]:
         return list(json.loads(episode.transcript, parse_constant=str))
@@ -92,6 +110,24 @@ class RunInput(BoardInput):
     api_key = serializers.CharField(max_length=8000, allow_blank=True, default="")
     sampling = SamplingInput(default=dict)
     concurrency = serializers.IntegerField(min_value=1, max_value=MAX_CONCURRENCY, default=4)
+
+
+class SelfReportInput(serializers.Serializer[None]):
+    model = serializers.CharField(max_length=200)
+    rewards = serializers.ListField(
+        child=serializers.FloatField(min_value=-MAX_REWARD, max_value=MAX_REWARD, allow_null=True),
+        allow_empty=False,
+        max_length=MAX_TASKS,
+        help_text="One for each episode; null for one that ended in an error.",
+    )
+    taskset = serializers.CharField(allow_blank=True, default="")
+    sampling = SamplingInput(default=dict)
+    conditions = serializers.CharField(max_length=300, allow_blank=True, default="")
+
+    def validate_rewards(self, rewards: list[float | None]) -> list[float | None]:
+        if any(reward is not None and math.isnan(reward) for reward in rewards):
+            raise serializers.ValidationError("Send null for a reward that is not a number.")
+        return rewards
 
 
 class RunsView(APIView):
@@ -121,3 +157,19 @@ class LeaderboardView(APIView):
         release = resolve(request.user, board["ref"])
         taskset = get_taskset(release.environment, board["taskset"])
         return paged(request, leaderboard(request.user, release, taskset), RowSerializer)
+
+
+class SelfReportsView(UploadView):
+    parser_classes = [JSONParser]
+
+    @documented("List self-reported scores", page_of=SelfReportSerializer)
+    def get(self, request: Request, owner: str, name: str, version: str) -> Response:
+        release = get_release(request.user, owner, name, version)
+        return paged(request, self_reports_of(release), SelfReportSerializer)
+
+    @documented("Report a score", SelfReportSerializer, takes=SelfReportInput, statuses=[201])
+    def post(self, request: Request, owner: str, name: str, version: str) -> Response:
+        release = get_release(actor := signed_in(request), owner, name, version)
+        fields = validated(SelfReportInput, request.data)
+        stored = report_score(actor=actor, release=release, **fields)
+        return Response(SelfReportSerializer(stored).data, status=201)

@@ -6,6 +6,7 @@ from django.db.models import Q
 from evaluator.builds.models import Build
 from evaluator.endpoints.models import Endpoint
 from evaluator.tasksets.models import Taskset
+from registry.environments.models import Release
 from registry.owners.models import Owner
 
 
@@ -18,7 +19,8 @@ class Board(models.Model):
     arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
     error_score = models.FloatField()
-    settings_digest = models.CharField(help_text="Of the four fields above, for the constraint.")
+    roles = models.JSONField(default=dict, help_text="Each one's model and address.")
+    settings_digest = models.CharField(help_text="Of the settings above, for the constraint.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -30,6 +32,24 @@ class Board(models.Model):
 
     def __str__(self) -> str:
         return f"{self.build.release} on {self.taskset}"
+
+
+class Seat(models.Model):
+    """The model that plays a role, such as the judge, in every run on a taskset."""
+
+    taskset = models.ForeignKey(Taskset, models.CASCADE, related_name="seats")
+    role = models.CharField()
+    endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="+")
+    model = models.CharField(max_length=200)
+    spenders = models.ManyToManyField(Owner, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="role_has_one_seat", fields=["taskset", "role"])
+        ]
+
+    def __str__(self) -> str:
+        return f"the {self.role} of {self.taskset}"
 
 
 class RunState(models.TextChoices):
@@ -82,6 +102,7 @@ class Episode(models.Model):
     model_failed = models.BooleanField(default=False)
     metrics = models.JSONField()
     transcript = models.TextField(help_text="JSON, as text because jsonb refuses some of it.")
+    role_calls = models.TextField(default="[]", help_text="The same, for the other roles.")
 
     class Meta:
         constraints = [
@@ -90,3 +111,31 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return f"task {self.task} of run {self.run_id}"
+
+
+class SelfReport(models.Model):
+    release = models.ForeignKey(Release, models.PROTECT, related_name="self_reports")
+    taskset = models.ForeignKey(Taskset, models.PROTECT, null=True, related_name="+")
+    submitter = models.ForeignKey(Owner, models.PROTECT, related_name="+")
+    model = models.CharField(max_length=200)
+    sampling = models.JSONField()
+    conditions = models.CharField(help_text="Its arguments and roles, in its submitter's words.")
+    ended_at = models.DateTimeField(auto_now=True)
+
+    n = models.PositiveIntegerField()
+    errors = models.PositiveIntegerField()
+    mean = models.FloatField()
+    low = models.FloatField(null=True)
+    high = models.FloatField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="self_report_is_unique",
+                fields=["release", "taskset", "submitter", "model", "conditions"],
+                nulls_distinct=False,
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.model} on {self.release}"

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Count, QuerySet
 
 from evaluator.runs.models import Board, Run, RunState
+from evaluator.runs.seats import cast_of, seats_of
 from evaluator.runs.statistics import Estimate, rank
 from evaluator.tasksets.models import Taskset
 from evaluator.tasksets.selectors import may_use, require_use
@@ -60,7 +61,7 @@ def leaderboard(viewer: Viewer, release: Release, taskset: Taskset) -> list[Row]
     """Each submitter's latest complete run of each model, best first."""
     runs = Run.objects.filter(
         board__build__release=release, board__build__is_current=True, board__taskset=taskset
-    )
+    ).filter(board__roles=cast_of(seats_of(taskset)))
     tries: Counter[tuple[int, str]] = Counter()
     latest: dict[tuple[int, str], tuple[Run, Estimate]] = {}
     for run in runs.select_related("submitter").order_by("created_at"):

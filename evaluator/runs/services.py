@@ -13,6 +13,7 @@ from evaluator.endpoints.services import create_endpoint, erase_key
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import call_off, enqueue
 from evaluator.runs.models import Board, Run, RunState
+from evaluator.runs.seats import cast_of, require_cast, seats_of
 from evaluator.runs.statistics import estimate
 from evaluator.tasksets.models import Taskset
 from evaluator.tasksets.selectors import get_taskset, require_use
@@ -22,7 +23,7 @@ from registry.errors import Conflict
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require_scope
 from rlhub.digests import digest_of_bytes
-from rlhub.engine.checks import LOWEST_REWARD
+from rlhub.engine.steps import error_score
 from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.runner.protocol import Json
 
@@ -43,9 +44,11 @@ def start_run(
     require_scope(actor, Scope.EVALUATE, release.environment.owner.name, release.environment.name)
     tasks = get_taskset(release.environment, taskset)
     require_use(actor, tasks)
+    build = _proven_build(release)
+    require_cast(actor, build, tasks)
     run = Run.objects.create(
         endpoint=create_endpoint(owner=actor.owner, base_url=base_url, api_key=api_key),
-        board=_open_board(_proven_build(release), tasks),
+        board=_open_board(build, tasks),
         submitter=actor.owner,
         model=model,
         sampling=sampling,
@@ -75,8 +78,12 @@ def _open_board(build: Build, taskset: Taskset) -> Board:
         "entry_point": build.module,
         "arguments": build.arguments,
         "reward_range": build.reward_range,
-        "error_score": _error_score(build),
+        "error_score": error_score_of(build),
     }
+    if cast := cast_of(
+        seats_of(taskset)
+    ):  # left out if empty, so that older boards keep their digests
+        settings["roles"] = cast
     digest = digest_of_bytes(json.dumps(settings, sort_keys=True).encode())
     board, _ = Board.objects.get_or_create(
         build=build, taskset=taskset, settings_digest=digest, defaults=settings
@@ -84,11 +91,8 @@ def _open_board(build: Build, taskset: Taskset) -> Board:
     return board
 
 
-def _error_score(build: Build) -> float:
-    """The worst reward that we know of, so that crashing does not pay."""
-    if build.reward_range:
-        return float(build.reward_range[0])
-    return min([0.0, *(check.figures.get(LOWEST_REWARD, 0.0) for check in build.checks.all())])
+def error_score_of(build: Build) -> float:
+    return error_score(build.reward_range, (check.figures for check in build.checks.all()))
 
 
 def complete_run(run: Run) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from registry.errors import Refusal, TooLarge
+from rlhub.packages.frameworks import CLASSIC, SEEDED
 
 MAX_FILE_BYTES = 100 << 20
 MAX_TASK_BYTES = 1 << 20
 MAX_TASKS = 100_000
 MAX_DEPTH = 32
 _KNOWN_FIELDS = ("question", "prompt", "answer", "info")
+_SEED_FIELDS = ("seed", "id")
 
 Task = dict[str, Any]
 
@@ -20,16 +22,18 @@ class BadTask(Exception):
     """Completes "Line N ...". It never quotes a value, which may be held out."""
 
 
-def import_tasks(stream: IO[bytes], *, needs_question: bool) -> Iterator[bytes]:
+def import_tasks(stream: IO[bytes], *, framework: str) -> Iterator[bytes]:
     """One line of compact JSON for each task. Any bad line refuses the whole file."""
     count = 0
     for count, (number, line) in enumerate(_lines(stream), start=1):
         if count > MAX_TASKS:
             raise TooLarge(f"The file has more than {MAX_TASKS:,} tasks: split it.")
         try:
-            task = _normalise(_parse(line))
-            if needs_question:
+            task = _normalise(_parse(line), _SEED_FIELDS if framework in SEEDED else _KNOWN_FIELDS)
+            if framework == CLASSIC:
                 _require_classic_shape(task)
+            elif framework in SEEDED:
+                _require_seed(task)
             yield _encode(task)
         except BadTask as fault:
             raise Refusal(f"Line {number} {fault}. Nothing was stored.") from None
@@ -86,14 +90,14 @@ def _limit_depth(value: object, levels: int) -> None:
             _limit_depth(inner, levels - 1)
 
 
-def _normalise(task: Task) -> Task:
+def _normalise(task: Task, fields: tuple[str, ...]) -> Task:
     """`Question` and ` answer ` are the fields they look like, and null ones are absent."""
     pairs = [
-        (known if (known := name.strip().lower()) in _KNOWN_FIELDS else name, value)
+        (known if (known := name.strip().lower()) in fields else name, value)
         for name, value in task.items()
     ]
     return _without_repeats(
-        [(name, value) for name, value in pairs if value is not None or name not in _KNOWN_FIELDS]
+        [(name, value) for name, value in pairs if value is not None or name not in fields]
     )
 
 
@@ -112,6 +116,11 @@ def _require_classic_shape(task: Task) -> None:
             )
     if not isinstance(task.get("info", {}), dict | str):
         raise BadTask('has an "info" that is not an object: write it like "info": {"level": 1}')
+
+
+def _require_seed(task: Task) -> None:
+    if type(task.get("seed")) is not int or task["seed"] < 0:
+        raise BadTask('has no "seed" that is a whole number, 0 or more: write it like {"seed": 7}')
 
 
 def _encode(task: Task) -> bytes:

@@ -17,7 +17,6 @@ from registry.owners.models import Scope, User
 from registry.owners.permissions import require
 from registry.owners.quotas import charge_storage
 from rlhub.digests import digest_of_stream
-from rlhub.packages.profile import CLASSIC
 
 
 def push_taskset(
@@ -31,10 +30,10 @@ def push_taskset(
             "A taskset's name has up to 64 letters, digits, dots, dashes and underscores."
         )
     assert environment.latest is not None
-    needs_question = environment.latest.framework == CLASSIC
+    framework = environment.latest.framework
 
     with tempfile.TemporaryFile() as tasks, transaction.atomic():
-        count = len(list(map(tasks.write, import_tasks(file, needs_question=needs_question))))
+        count = len(list(map(tasks.write, import_tasks(file, framework=framework))))
         tasks.seek(0)
         blob = Blob(digest=digest_of_stream(tasks), size=tasks.tell())
         lock_environment(environment)

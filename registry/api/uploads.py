@@ -1,5 +1,6 @@
 """Files in requests. Each is streamed to a temporary file, and never held in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ class _UploadRate(UserRateThrottle):
 
 
 class UploadView(APIView):
-    parser_classes = [MultiPartParser]
+    parser_classes: Sequence[Any] = [MultiPartParser]
     throttle_classes = [_UploadRate]
 
     def throttled(self, request: Request, wait: float) -> Any:

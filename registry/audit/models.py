@@ -19,6 +19,7 @@ class Action(models.TextChoices):
     GRANT = "grant"
     REVOKE_GRANT = "revoke-grant"
     PUSH_TASKSET = "push-taskset"
+    SET_ROLE = "set-role"
     CREATE_TEAM = "create-team"
     SET_MEMBER = "set-member"
     REMOVE_MEMBER = "remove-member"

@@ -151,6 +151,7 @@ class Release(models.Model):
     verdict = models.CharField(choices=Verdict, default=Verdict.PENDING)
     verdict_detail = models.TextField(default="")
     bounds = models.JSONField(help_text="Requirements that every install command adds.")
+    data = models.JSONField(null=True, help_text="Its build's frozen data, once it has passed.")
 
     class Meta:
         constraints = [

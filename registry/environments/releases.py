@@ -1,5 +1,7 @@
 """What can happen to a release once it is published."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import F
 
@@ -51,7 +53,7 @@ def delete_release(*, actor: User, release: Release, reason: str) -> Release:
     release_deleted.send(Release, release=release)
     blobs = [blob for blob in (release.wheel, release.source) if blob]
     release.deleted_digest, release.deletion_reason = release.digest, reason
-    release.wheel = release.source = release.metadata = None
+    release.wheel = release.source = release.metadata = release.data = None
     release.summary = release.readme = release.license = release.verdict_detail = ""
     release.tags, release.dependencies, release.environments = [], [], {}
     release.save()
@@ -66,6 +68,14 @@ def delete_release(*, actor: User, release: Release, reason: str) -> Release:
 def record_verdict(release: Release, *, verdict: str, detail: str = "") -> None:
     release.verdict, release.verdict_detail = verdict, detail
     release.save(update_fields=["verdict", "verdict_detail"])
+
+
+def record_build(
+    release: Release, *, framework: str, bounds: list[str], data: dict[str, Any] | None
+) -> None:
+    """What installers need of its current build. `data` has digest, size, hosts and path."""
+    release.framework, release.bounds, release.data = framework, bounds, data
+    release.save(update_fields=["framework", "bounds", "data"])
 
 
 def count_download(release: Release) -> None:

@@ -74,6 +74,11 @@ class FileSerializer(serializers.Serializer[None]):
     url = serializers.CharField()
 
 
+class DataSerializer(FileSerializer):
+    size = serializers.IntegerField()
+    hosts = texts()
+
+
 class ReleaseSerializer(serializers.Serializer[Release]):
     ref = serializers.CharField(source="*")
     owner = serializers.CharField(source="environment.owner")
@@ -120,6 +125,20 @@ class ReleaseSerializer(serializers.Serializer[Release]):
             return None
         url = self._origin + release.download_path(release.source_filename)
         return {"filename": release.source_filename, "digest": release.source_id, "url": url}
+
+    def get_fields(self) -> dict[str, Any]:
+        """A serializer has a `data` of its own, so that field cannot be declared with the rest."""
+        fields = super().get_fields()
+        fields["data"] = serializers.SerializerMethodField("get_frozen_data")
+        return fields
+
+    @extend_schema_field(DataSerializer(allow_null=True))
+    def get_frozen_data(self, release: Release) -> dict[str, Any] | None:
+        if release.data is None:
+            return None
+        *_, filename = release.data["path"].rpartition("/")
+        facts = {name: release.data[name] for name in ("digest", "size", "hosts")}
+        return {"filename": filename, "url": self._origin + release.data["path"], **facts}
 
     def get_requirement(self, release: Release) -> str:
         return requirement_for(release, self._origin)

@@ -192,6 +192,39 @@ class Client:
     def leaderboard(self, ref: str, taskset: str) -> Iterator[Json]:
         return self._pages("leaderboard", {"ref": str(Reference.parse(ref)), "taskset": taskset})
 
+    def self_report(
+        self, release: Json, *, model: str, rewards: Sequence[float | None], **details: Any
+    ) -> Json:
+        """None stands for an error. The details are `taskset`, `sampling` and `conditions`."""
+        report = {"model": model, "rewards": list(rewards), **details}
+        return self._call("POST", f"{_release(release)}/self-reports", json=report)
+
+    def self_reports(self, release: Json) -> Iterator[Json]:
+        return self._pages(f"{_release(release)}/self-reports")
+
+    def roles(self, ref: str, taskset: str) -> Iterator[Json]:
+        return self._pages(f"{_environment(ref)}/roles", {"taskset": taskset})
+
+    def set_role(
+        self,
+        ref: str,
+        role: str,
+        *,
+        taskset: str,
+        model: str,
+        base_url: str,
+        api_key: str = "",
+        spenders: Sequence[str] = (),
+    ) -> Json:
+        seat = {"taskset": taskset, "model": model, "base_url": base_url, "api_key": api_key}
+        path = f"{_environment(ref)}/roles/{_part(role)}"
+        return self._call("PUT", path, json={**seat, "spenders": list(spenders)})
+
+    def remove_role(self, ref: str, role: str, *, taskset: str) -> None:
+        self._call(
+            "DELETE", f"{_environment(ref)}/roles/{_part(role)}", params={"taskset": taskset}
+        )
+
     def _upload(self, path: str, data: Json, **paths: Path) -> Json:
         with ExitStack() as stack:
             files = {

@@ -9,6 +9,8 @@ from typing import Any
 
 from rlhub.client import Client
 from rlhub.errors import RlhubError
+from rlhub.installing.data import fetch_data, reading_from
+from rlhub.installing.lockfile import LockedEnvironment
 from rlhub.installing.locking import fetch_pinned
 from rlhub.installing.mix import Member, gather
 from rlhub.installing.plans import in_words, plan_install
@@ -16,6 +18,7 @@ from rlhub.installing.target import Target
 from rlhub.packages.profile import read_profile
 from rlhub.references import Reference
 from rlhub.resolving import find_release
+from rlhub.runner.adapter import Package
 from rlhub.runner.protocol import ADAPTERS
 
 
@@ -31,9 +34,20 @@ def load_release(ref: str, arguments: dict[str, Any]) -> Any:
             f"{member.ref} is for no framework that rlhub loads: "
             f"run `rlhub install {member.ref}`, and import it yourself."
         )
-    _require_import_from(_provide(members, target), profile.module, member.ref)
+    site = _provide(members, target)
+    if profile.module:
+        _require_import_from(site, profile.module, member.ref)
     adapter = importlib.import_module(f"rlhub.runner.{ADAPTERS[profile.adapter][0]}")
-    return adapter.load(profile.module, {**profile.arguments, **arguments})
+    settings = profile.settings
+    package = Package(profile.module, {**settings.arguments, **arguments}, settings.ids)
+    home = fetch_data(client, member.release)
+    if home is None:
+        return adapter.load(package)
+    with reading_from(home):
+        environment = adapter.load(package)
+        if hasattr(adapter, "read_data"):
+            adapter.read_data(environment)
+    return environment
 
 
 def _choose(client: Client, reference: Reference, target: Target) -> Member:
@@ -44,7 +58,9 @@ def _choose(client: Client, reference: Reference, target: Target) -> Member:
     if origin and origin.digest and origin.reference.path == reference.path:
         installed = SimpleNamespace(version=origin.reference.selector, digest=origin.digest)
         if reference.choose([installed]):
-            return fetch_pinned(client, str(origin.reference), origin.filename, origin.digest)
+            return fetch_pinned(
+                client, LockedEnvironment(str(origin.reference), origin.filename, origin.digest)
+            )
     return Member.fetch(client, find_release(client, str(reference)))
 
 

@@ -46,7 +46,7 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
 
 
 def _cached_files(release: Json) -> list[Path]:
-    files = filter(None, [release, release.get("source")])
+    files = filter(None, [release, release.get("source"), release.get("data")])
     return [cached_path(file["digest"], file["filename"]) for file in files]
 
 

@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 from evaluator.tasksets.importing import import_tasks
 from registry.errors import Refusal
+from rlhub.packages.frameworks import CLASSIC, GYMNASIUM
 
 CLEAN = b'{"question": "1+1", "answer": "2"}\n{"question": "caf\xc3\xa9", "answer": "3"}\n'
 
 
 def read(content):
-    return [
-        json.loads(line) for line in list(import_tasks(io.BytesIO(content), needs_question=True))
-    ]
+    return [json.loads(line) for line in list(import_tasks(io.BytesIO(content), framework=CLASSIC))]
 
 
 @pytest.mark.parametrize(
@@ -77,5 +76,15 @@ _tasks = st.fixed_dictionaries({"question": st.text().filter(str.strip), "answer
 @given(st.lists(_tasks, min_size=1, max_size=4), st.booleans())
 def test_any_tasks_come_back_unchanged(tasks, escaped):
     content = "\n".join(json.dumps(task, ensure_ascii=escaped) for task in tasks).encode()
-    stored = b"".join(list(import_tasks(io.BytesIO(content), needs_question=True)))
+    stored = b"".join(list(import_tasks(io.BytesIO(content), framework=CLASSIC)))
     assert [json.loads(line) for line in stored.splitlines()] == tasks
+
+
+def test_a_seeded_environments_tasks_need_a_seed():
+    def stored(content):
+        return list(import_tasks(io.BytesIO(content), framework=GYMNASIUM))
+
+    assert stored(b'{"Seed": 7, "id": null}') == [b'{"seed":7}\n']
+    for seed in (b'"7"', b"-1", b"1.5", b"true"):
+        with pytest.raises(Refusal, match='Line 1 has no "seed"'):
+            stored(b'{"seed": %s}' % seed)

@@ -11,40 +11,19 @@ from evaluator.endpoints.services import connect
 from evaluator.jobs.models import Job, Kind
 from evaluator.jobs.working import work_on
 from evaluator.runs.models import Board, Run
-from evaluator.runs.services import complete_run
 from evaluator.tasks import HANDLERS
 from evaluator.tasksets.models import Taskset
 from rlhub.cache import cache_area
-from tests.support.api import mark_as_passed, refusal, upload, upload_tasks
+from tests.support.api import (
+    LEADERBOARD,
+    TASKS,
+    finish,
+    mark_as_passed,
+    refusal,
+    upload,
+    upload_tasks,
+)
 from tests.support.packages import make_wheel
-
-TASKS = [{"question": f"{n}+1000", "answer": str(n + 1000)} for n in range(3)]
-LEADERBOARD = "/api/v1/leaderboard?ref=acme/sums&taskset=test"
-
-
-@pytest.fixture
-def start(acme, tmp_path, settings, model_server):
-    settings.ALLOWED_ENDPOINTS = [model_server.address]
-    upload(acme, make_wheel(tmp_path))
-    upload_tasks(acme, TASKS, held_out=True)
-
-    def start(client=acme, **fields):
-        run = {
-            "ref": "acme/sums",
-            "taskset": "test",
-            "model": "m",
-            "base_url": model_server.base_url,
-        }
-        return client.post("/api/v1/runs", {**run, **fields}, format="json")
-
-    return start
-
-
-def finish(response, rewards):
-    run = Run.objects.get(pk=response.json()["id"])
-    for task, reward in enumerate(rewards, start=1):
-        run.episodes.create(task=task, reward=reward, metrics={}, transcript="[]")
-    complete_run(run)
 
 
 def test_only_its_owner_reads_or_runs_a_held_out_taskset(start, acme, rival, anonymous):

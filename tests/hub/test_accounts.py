@@ -60,7 +60,8 @@ def test_someone_signs_up_by_single_sign_on_and_makes_a_token(hub_with_sso):
     assert any("/reset/key/" in mail.read_text() for mail in (hub.data / "mail").iterdir())
 
 
-def test_the_api_reference_works_with_no_outside_host(hub):
+def test_the_api_reference_works_with_no_outside_host(hub, publish):
+    publish("shown", "1.0")
     with browser_page() as page:
         asked, complaints = [], []
         page.on("request", lambda request: asked.append(request.url))
@@ -68,7 +69,7 @@ def test_the_api_reference_works_with_no_outside_host(hub):
         page.goto(f"{hub.url}/-/api/")
         page.get_by_text("Resolve a reference").click()
         page.get_by_role("button", name="Try it out").click()
-        page.get_by_placeholder("ref").fill("admin/tic-tac-toe")
+        page.get_by_placeholder("ref").fill("admin/shown")
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text("sha256:")
     assert [url for url in asked if not url.startswith((hub.url, "data:"))] == []

@@ -48,14 +48,14 @@ def test_from_a_wheel_an_ordinary_user_gets_a_whole_hub(home):
         options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         options["variables"] |= {"PATH": os.defpath, "XDG_CONFIG_HOME": "", "RLHUB_CACHE_DIR": ""}
     with RunningHub(home / "user/data", command=[programs / "environments-hub"], **options) as hub:
-        assert hub.verdict("admin/tic-tac-toe") == "pass"
+        assert hub.verdict("admin/grid-world") == "pass"
         assert hub.get("/static/frontend/site.css").status_code == 200
 
 
 def test_from_a_git_url_it_runs_the_last_commit(tmp_path):
     programs = install(f"git+{ROOT.as_uri()}", tmp_path / "venv", python="3.13")
     with RunningHub(tmp_path / "data", command=[programs / "environments-hub"], cwd="/") as hub:
-        assert hub.verdict("admin/thesaurus-replacement") == "pass"
+        assert hub.verdict("admin/grid-world") == "pass"
         assert "Restore a sentence" in hub.get("/admin/thesaurus-replacement").text
 
 
@@ -63,7 +63,8 @@ def test_the_sdk_installs_alone_and_checks_without_a_hub(tmp_path):
     programs = install(ROOT / "sdk", tmp_path / "venv", python="3.10")
     installed = {path.name for path in (tmp_path / "venv").glob("lib/*/site-packages/*")}
     assert installed.isdisjoint({"django", "celery", "verifiers", "hub"})
-    output = subprocess.check_output([programs / "rlhub", "check", make_wheel(tmp_path)], text=True)
+    subprocess.run([programs / "rlhub", "init", "maze", "--template=gymnasium"], cwd=tmp_path)
+    output = subprocess.check_output([programs / "rlhub", "check", tmp_path / "maze"], text=True)
     assert output.endswith("Verdict: pass\n")
 
 
@@ -73,11 +74,3 @@ def test_the_printed_pip_command_gives_an_environment_that_loads(hub, tmp_path):
     python = install("pip", tmp_path / "venv") / "python"
     subprocess.run([python, "-m", *command, "--quiet", "--no-compile"], check=True)
     subprocess.run([python, "-c", "import by_pip; by_pip.load_environment()"], check=True)
-
-
-@pytest.mark.parametrize("example", ["thesaurus-replacement", "tic-tac-toe"])
-def test_an_examples_own_tests_pass(example, tmp_path):
-    programs = install(ROOT / "examples" / example, tmp_path / "venv")
-    uv("pip", "install", "-p", tmp_path / "venv", "pytest")
-    command = [programs / "pytest", "-q", "-p", "no:cacheprovider"]
-    subprocess.run(command, cwd=ROOT / "examples" / example, check=True)

@@ -32,6 +32,7 @@ PARTS = {
     **{"filename": "sums-1.0-py3-none-any.whl", "grantee": "buyer", "user": "member"},
     **dict.fromkeys(["token_id", "secret", "key", "uidb36", "provider_id", "url"], "x"),
     **dict.fromkeys(["object_id", "content_type_id"], "1"),
+    "role": "judge",
     "app_label": "environments",
 }
 QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.packages import V1, classic, make_folder, make_wheel
+from tests.support.packages import classic, make_folder, make_wheel
 from tests.support.running_hub import one_line_failure
 from tests.support.trainer import Trainer, make_virtualenv
 
@@ -150,14 +150,6 @@ def test_many_ranks_load_at_once_and_again_offline(hub, tmp_path, dead_address):
     assert "UserWarning: admin/ranked@1.0 is yanked: Too easy" in load().stderr
     hub.client.delete("admin/ranked@1.0", "It held a key")
     assert "was deleted (It held a key)" in load().stderr
-
-
-@pytest.mark.slow
-def test_load_installs_a_v1_environment_and_its_framework(hub, tmp_path):
-    hub.json("push", make_wheel(tmp_path, "modern", code=V1, requires=["verifiers>=0.4"]))
-    virtualenv = make_virtualenv(tmp_path / "venv", with_sdk=True)
-    loaded = hub.python(virtualenv, "print(len(list(rlhub.load('admin/modern@1.0').taskset)))")
-    assert loaded.stdout == "5\n", loaded.stderr
 
 
 def test_diff_shows_files_dependencies_and_metadata(hub, tmp_path):

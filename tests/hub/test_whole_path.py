@@ -10,10 +10,11 @@ from playwright.sync_api import expect
 from uv import find_uv_bin
 
 from rlhub.digests import digest_of_bytes, hex_of
+from rlhub.packages.templates import TEMPLATES
 from tests.support.browser import browser_page
 from tests.support.model_server import add_up
 from tests.support.packages import EXACT_MATCH, classic, make_folder, make_wheel
-from tests.support.running_hub import one_line_failure, rlhub
+from tests.support.running_hub import RunningHub, one_line_failure, rlhub
 from tests.support.trainer import make_virtualenv
 
 KEY = "sk-only-the-gateway-holds-this"
@@ -32,7 +33,7 @@ def test_from_publishing_to_a_leaderboard(hub, allowed_model, tmp_path):
     publish(hub, folder, tmp_path)
     pull_and_install(hub, folder, tmp_path)
     evaluate(hub, allowed_model, tmp_path)
-    browse(hub)
+    browse(hub, tmp_path)
 
     logs = "".join(path.read_text() for path in (hub.data / "logs").iterdir()) + hub.output
     assert str(HELD_OUT)[:-1] not in logs
@@ -120,11 +121,12 @@ def evaluate(hub, model, tmp_path):
         assert "held out" in one_line_failure(hub.rlhub(*attempt, variables=rival))
 
 
-def browse(hub):
+def browse(hub, tmp_path):
+    hub.client.publish("admin/untagged", make_wheel(tmp_path, "untagged", code="pass", requires=[]))
     with browser_page() as page:
         page.goto(hub.url)
         page.get_by_role("navigation", name="Filter by tag").get_by_text("single-turn").click()
-        expect(page.locator(".result", has_text="tic-tac-toe")).to_have_count(0)
+        expect(page.locator(".result", has_text="untagged")).to_have_count(0)
         page.get_by_role("searchbox").fill("abacus")
         page.get_by_role("button", name="Search").click()
         expect(page.locator(".result")).to_have_count(1)
@@ -148,10 +150,14 @@ def browse(hub):
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
-@pytest.mark.parametrize("name", ["thesaurus-replacement", "tic-tac-toe"])
-def test_the_examples_are_published_and_pass_every_check(hub, name):
-    assert hub.verdict(f"admin/{name}") == "pass"
-    assert {check["status"] for check in hub.json("info", f"admin/{name}")["checks"]} == {"pass"}
+@pytest.mark.slow
+def test_the_examples_are_published_and_pass_every_check(tmp_path):
+    with RunningHub(tmp_path / "data") as hub:
+        for name in TEMPLATES.values():
+            assert hub.verdict(f"admin/{name}") == "pass"
+            assert {one["status"] for one in hub.json("info", f"admin/{name}")["checks"]} == {
+                "pass"
+            }
 
 
 def test_eval_waits_for_a_verdict_and_refuses_a_release_that_failed(hub, allowed_model, tmp_path):
@@ -169,27 +175,26 @@ def test_eval_waits_for_a_verdict_and_refuses_a_release_that_failed(hub, allowed
 def test_bad_input_gets_one_line_and_stores_nothing(hub, model_server, tmp_path):
     junk = tmp_path / "junk-1.0-py3-none-any.whl"
     junk.write_text("junk")
-    board = ["admin/tic-tac-toe", "--taskset=open"]
+    hub.json("push", make_wheel(tmp_path, "game"), "--wait")
+    board = ["admin/game", "--taskset=open"]
     (tmp_path / "tasks.jsonl").write_text('{"question": "Your move."}')
-    hub.json("taskset", "push", "admin/tic-tac-toe", tmp_path / "tasks.jsonl", "--name=open")
+    hub.json("taskset", "push", "admin/game", tmp_path / "tasks.jsonl", "--name=open")
     cases = {
         "is not a wheel": ["push", junk],
         "does not exist": ["push", tmp_path / "missing"],
         "PEP 440": ["push", make_folder(tmp_path / "bad", "junk", version="one")],
         "no environment admin/junk": ["info", "admin/junk"],
-        "is not a reference": ["pull", "tic-tac-toe"],
-        "not an empty folder": ["pull", "admin/tic-tac-toe", "--target", tmp_path],
-        "Line 1": ["taskset", "push", "admin/tic-tac-toe", junk, "--name=junk"],
-        "No such file": ["taskset", "push", "admin/tic-tac-toe", tmp_path / "no", "--name=junk"],
-        "no taskset 'junk'": ["leaderboard", "admin/tic-tac-toe", "--taskset=junk"],
+        "is not a reference": ["pull", "game"],
+        "not an empty folder": ["pull", "admin/game", "--target", tmp_path],
+        "Line 1": ["taskset", "push", "admin/game", junk, "--name=junk"],
+        "No such file": ["taskset", "push", "admin/game", tmp_path / "no", "--name=junk"],
+        "no taskset 'junk'": ["leaderboard", "admin/game", "--taskset=junk"],
         "private address": ["eval", *board, "--model=m", f"--base-url={model_server.base_url}"],
         "no run with that id": ["run", "junk"],
     }
     for words, arguments in cases.items():
         assert words in one_line_failure(hub.rlhub(*arguments))
-    assert [one["ref"] for one in hub.json("taskset", "list", "admin/tic-tac-toe")] == [
-        "admin/open@1"
-    ]
+    assert [one["ref"] for one in hub.json("taskset", "list", "admin/game")] == ["admin/open@1"]
     wrong_token = hub.rlhub("push", make_wheel(tmp_path), variables={"RLHUB_TOKEN": "wrong"})
     assert "does not know that token" in one_line_failure(wrong_token)
 

@@ -37,13 +37,6 @@ def test_check_names_a_file_left_out_of_the_wheel(tmp_path):
     assert report["checks"][-1]["summary"] == "rules.py is in the folder but not in the wheel."
 
 
-@pytest.mark.slow
-def test_check_says_when_it_runs_without_a_sandbox(tmp_path):
-    result = rlhub("check", make_folder(tmp_path), "--no-sandbox")
-    assert result.returncode == 0
-    assert "without a sandbox" in result.stderr
-
-
 def test_the_hub_distribution_has_every_dependency_of_the_sdk_it_ships():
     hub, sdk = (
         set(tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"])

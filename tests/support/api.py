@@ -6,16 +6,22 @@ import json
 from rest_framework.test import APIClient
 
 from evaluator.builds.services import create_build
+from evaluator.runs.models import Run
+from evaluator.runs.services import complete_run
 from registry.environments.models import Release
 from registry.environments.releases import record_verdict
 from registry.owners.services import create_user
 from registry.owners.tokens import create_token
 from rlhub.engine.build import Lock
-from rlhub.engine.checks import LOWEST_REWARD
+from rlhub.engine.steps import LOWEST_REWARD
 from rlhub.engine.trial import SUPPLIED_TASKS
-from rlhub.packages.profile import CLASSIC, Profile
+from rlhub.packages.frameworks import CLASSIC
+from rlhub.packages.profile import Profile
+from rlhub.packages.settings import Settings
 
 ENVIRONMENT = "/api/v1/environments/acme/sums"
+TASKS = [{"question": f"{n}+1000", "answer": str(n + 1000)} for n in range(3)]
+LEADERBOARD = "/api/v1/leaderboard?ref=acme/sums&taskset=test"
 
 
 class Caller(APIClient):
@@ -65,15 +71,26 @@ def upload_tasks(client, tasks, *, name="test", to="acme/sums", **fields):
     )
 
 
-def mark_as_passed(version="1.0", *, trial="pass", reward_range=None, lowest=0, arguments=None):
+def mark_as_passed(
+    version="1.0", *, trial="pass", reward_range=None, lowest=0, arguments=None, roles=()
+):
     """For tests of permissions and bookkeeping, which play no episode."""
     release = Release.objects.get(version=version)
-    profile = Profile(CLASSIC, "sums", arguments or {}, reward_range)
+    profile = Profile(CLASSIC, "sums", Settings(arguments or {}, reward_range))
     build = create_build(release, profile, Lock("3.12.0", []))
     release.checks.create(build=build, name=SUPPLIED_TASKS, status=trial, summary="Tried.")
-    release.checks.create(build=build, name="episodes", figures={LOWEST_REWARD: lowest})
+    release.checks.create(
+        build=build, name="episodes", figures={LOWEST_REWARD: lowest}, facts={"roles": list(roles)}
+    )
     record_verdict(release, verdict="pass")
 
 
 def refusal(response):
     return response.status_code, response.json()["error"]["message"]
+
+
+def finish(response, rewards):
+    run = Run.objects.get(pk=response.json()["id"])
+    for task, reward in enumerate(rewards, start=1):
+        run.episodes.create(task=task, reward=reward, metrics={}, transcript="[]")
+    complete_run(run)

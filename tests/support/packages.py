@@ -132,3 +132,68 @@ def make_folder(
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
     return folder
+
+
+_STEPPER = """
+import gymnasium
+
+class Walk(gymnasium.Env):
+    action_space = observation_space = gymnasium.spaces.Discrete(1000)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.target = int(self.np_random.integers(1000))
+        return self.target, {{}}
+
+    def step(self, action):
+        return self.target, float(action == self.target), True, False, {{}}
+
+    def solution(self):
+        return [self.target]
+
+gymnasium.register("Walk-v0", entry_point=Walk)
+{load}
+"""
+
+
+def stepper(*, load="", requires=()):
+    """`make_wheel`'s options for a one-step Gymnasium environment, which is quick to check."""
+    return {
+        "code": _STEPPER.format(load=textwrap.dedent(load)),
+        "requires": ["gymnasium", *requires],
+    }
+
+
+# The clients' address is never reached: the sandbox has no network.
+JUDGED = """
+import asyncio
+import verifiers as vf
+from datasets import Dataset
+from openai import AsyncOpenAI, OpenAI, OpenAIError
+
+ADDRESS = {"base_url": "https://models.example/v1", "api_key": "theirs"}
+
+def ask(client, text):
+    return client.chat.completions.create(model="big", messages=[{"role": "user", "content": text}])
+
+class Env(vf.MultiTurnEnv):
+    user = AsyncOpenAI(**ADDRESS)
+
+    async def env_response(self, messages, state, **_):
+        reply = await ask(self.user, "Answer as the user.")
+        return [vf.UserMessage(content=reply.choices[0].message.content)]
+
+def load_environment():
+    judge = OpenAI(**ADDRESS)
+
+    async def judged(answer, **_):
+        try:
+            asked = asyncio.get_running_loop().run_in_executor(None, ask, judge, f"Is it {answer}?")
+            reply = (await asked).choices[0].message.content
+        except OpenAIError:
+            return 0.0
+        return float(reply == "yes")
+
+    rows = [{"question": f"{n}+1", "answer": str(n + 1)} for n in range(5)]
+    return Env(dataset=Dataset.from_list(rows), max_turns=2, rubric=vf.Rubric(funcs=[judged]))
+"""

@@ -19,6 +19,7 @@ from hub.data_directory import DataDirectory
 from hub.embedded import services
 from hub.embedded.postgresql import start_postgresql
 from hub.embedded.supervisor import Supervisor, wait_for_leftovers
+from rlhub.engine.proxy import DEFAULT_HOSTS, allowed_hosts
 from rlhub.engine.sandbox import Limits, open_sandbox
 from rlhub.errors import RlhubError, Unavailable
 
@@ -49,6 +50,8 @@ class Command(BaseCommand):
         os.umask(0o022)
         _stop_on_signals()
         limits, data = Limits.from_environment(), DataDirectory.from_environment()
+        for variable in DEFAULT_HOSTS:
+            allowed_hosts(variable)  # so that a slip is told now, and not by every job
         os.environ["HUB_DATA_DIR"] = str(data.path)
         os.environ["HUB_ALLOWED_ENDPOINTS"] = _allowed_endpoints(options["allow_endpoint"])
         launcher = _uv_launcher()

@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 
 from rlhub.cli import (
     accounts,
+    authoring,
     comparing,
     evaluating,
     finding,
     importing,
     managing,
     publishing,
+    roles,
     training,
 )
 from rlhub.cli.output import note
@@ -39,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="The hub and token come from RLHUB_URL and RLHUB_TOKEN, or from `rlhub login`.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    subjects = (finding, comparing, training, publishing, importing, managing, evaluating, accounts)
+    subjects = [finding, comparing, training, authoring, publishing, importing, managing]
+    subjects += [evaluating, roles, accounts]
     for subject in subjects:
         subject.register(commands)
     arguments = parser.parse_args(argv)

@@ -1,6 +1,7 @@
 """What the commands share: how one is declared, asks first, and waits for the hub."""
 
 import argparse
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ def add_command(
         name, help=function.__doc__, description=function.__doc__
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(command=function)
+    parser.set_defaults(command=function, refuse=parser.error)
     return parser
 
 
@@ -41,6 +42,16 @@ def confirm(arguments: argparse.Namespace, consequence: str) -> None:
     note(f"{consequence}. Go on? [y/N]")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise RlhubError("Nothing was changed.")
+
+
+def key_from(variable: str | None) -> str:
+    key = os.environ.get(variable, "") if variable else ""
+    if variable and not key:
+        raise RlhubError(
+            "The variable named by --api-key-env is not set: export the key in it, "
+            "and pass the variable's name, not the key."
+        )
+    return key
 
 
 def poll(fetch: Callable[[], Json]) -> Iterator[Json]:

@@ -23,7 +23,7 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2), flush=True)
 
 
 def say_table(rows: Sequence[Sequence[object]]) -> None:
@@ -71,6 +71,18 @@ def format_time(moment: str | None) -> str:
 def format_check(check: Json) -> str:
     status = "needs" if check["needs"] else check["status"]
     lines = [f"  {status:<5} {check['id']}: {check['summary']}"]
+    for name, fact in check.get("facts", {}).items():
+        if name in ("ids", "tools", "seats", "observation_space", "action_space"):
+            text = (
+                f"{name.replace('_', ' ')}: {', '.join(fact) if isinstance(fact, list) else fact}"
+            )
+            lines += textwrap.wrap(
+                text,
+                100,
+                initial_indent=" " * 8,
+                subsequent_indent=" " * 10,
+                break_on_hyphens=False,
+            )
     if check["log"]:
         tail = "\n".join(check["log"].splitlines()[-LOG_LINES:])
         lines.append(textwrap.indent(tail, "        | ", lambda _: True))

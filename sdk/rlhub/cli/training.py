@@ -86,6 +86,8 @@ def install(arguments: Namespace) -> None:
         if unasked and not arguments.dry_run:
             confirm(arguments, f"Installing {release['ref']} would change {in_words(unasked)}")
         warn_of(member.release for member in members)
+        if not arguments.dry_run:
+            _fetch_data(client, release)
         _carry_out(plan, arguments, release["ref"], release)
 
 
@@ -114,17 +116,30 @@ def lock(arguments: Namespace) -> None:
 
 def sync(arguments: Namespace) -> None:
     """Install exactly what rlhub.lock pins into the active virtualenv."""
+    from rlhub.installing.data import why_unpinned
     from rlhub.installing.lockfile import Lockfile
     from rlhub.installing.locking import fetch_locked, plan_sync
     from rlhub.installing.target import Target
 
     locked, target = Lockfile.read(arguments.file), Target.active()
-    members = fetch_locked(Client(), locked)
+    members = fetch_locked(client := Client(), locked)
     with target.locked():
         plan = plan_sync(locked, members, target)
         warn_of(member.release for member in members)
+        for member in members:
+            if reason := why_unpinned(member.release):
+                note(reason)
+            elif not arguments.dry_run:
+                _fetch_data(client, member.release)
         environments = [asdict(one) for one in locked.environments]
         _carry_out(plan, arguments, str(arguments.file), {"environments": environments})
+
+
+def _fetch_data(client: Client, release: Json) -> None:
+    from rlhub.installing.data import fetch_data
+
+    if folder := fetch_data(client, release):
+        note(f"The data of {release['ref']} is pinned, in {folder}.")
 
 
 def _carry_out(plan: "Plan", arguments: Namespace, what: str, result: Json) -> None:

@@ -1,23 +1,27 @@
-"""The checks that every release gets, in order. The first that fails ends them."""
+"""Building and checking a release: the newest framework first, and older ones if that fails."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 
-from rlhub.engine.build import Lock, LockedWheel, install
-from rlhub.engine.diagnosis import Evidence, diagnose
+from rlhub.engine.build import Lock, LockedWheel, install, resolve
+from rlhub.engine.data import FrozenData, data_proxy
+from rlhub.engine.diagnosis import FAILED_DOWNLOAD, Evidence
 from rlhub.engine.failures import Failure
-from rlhub.engine.policies import SHRUG, Script
-from rlhub.engine.report import Check
+from rlhub.engine.fallback import older_versions
+from rlhub.engine.programs import provide_python
+from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
-from rlhub.engine.session import Listing, Runnable, Session, open_session
-from rlhub.engine.trial import check_supplied_tasks
-from rlhub.packages.profile import FRAMEWORK, Profile
+from rlhub.engine.session import Runnable
+from rlhub.engine.steps import Steps, take_steps
+from rlhub.packages.frameworks import FRAMEWORKS
+from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
-from rlhub.text import counted, one_line
+from rlhub.text import counted, format_size
 
-LOWEST_REWARD = "lowest_reward"
+Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -25,109 +29,119 @@ class Subject:
     wheel: Wheel
     profile: Profile
     source_members: Sequence[str] = ()
+    environments: Sequence[Wheel] = ()
+    """The hub's own releases that it depends on, directly or not."""
+    data: FrozenData | None = None
+    """What a hub froze for it. With this, nothing is downloaded."""
 
 
-def run_checks(subject: Subject, sandbox: Sandbox, get_lock: Callable[[], Lock]) -> Iterator[Check]:
-    """`get_lock` resolves the dependencies, or restores a stored build."""
-    try:
-        if not subject.profile.adapter:
-            raise Failure(
-                "It neither depends on verifiers nor defines load_environment().",
-                needs="a supported framework",
-                remedy="This hub runs verifiers environments. The release can still be installed.",
+@dataclass(frozen=True)
+class Built:
+    lock: Lock
+    runnable: Runnable
+    framework_version: Version
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checks: list[Check]
+    built: Built | None = None
+    failure: Failure | None = None
+    """As the package raised it, if it was built and then did not run."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.of(self.checks)
+
+
+def run_checks(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
+    if obstacle := _stated_obstacle(subject.profile):
+        return Outcome([obstacle])
+    newest = _attempt(subject, sandbox, progress)
+    if not (newest.built and newest.failure and newest.verdict.verdict == "fail"):
+        return newest
+    framework, tried = FRAMEWORKS[subject.profile.adapter], newest.built.framework_version
+    python = provide_python(newest.built.lock.python)
+    versions = older_versions(newest.failure, subject.wheel, framework, tried, python)
+    for version in versions:
+        progress(f"It does not run on {framework.distribution} {tried}. Trying {version}.")
+        bound = f"{framework.distribution}<={version}"
+        profile = replace(subject.profile, bounds=[bound])
+        older = _attempt(replace(subject, profile=profile), sandbox, progress)
+        if older.built and older.verdict.verdict != "fail":
+            build = replace(
+                older.checks[0],
+                status="warn",
+                summary=f"{older.checks[0].summary} On {tried}: {newest.checks[-1].summary}",
+                remedy=f'Add "{bound}" to the dependencies in pyproject.toml, or port the code.',
+                log=newest.checks[-1].log,
             )
-        lock = get_lock()
-        release = LockedWheel.of_file(subject.wheel.path, subject.wheel.filename)
-        virtualenv = install(release, lock, sandbox)
+            return replace(older, checks=[build, *older.checks[1:]])
+    if versions:
+        also = f"It also fails on {framework.distribution} {', '.join(map(str, versions))}."
+        newest.checks[-1] = replace(
+            newest.checks[-1], summary=f"{newest.checks[-1].summary} {also}"
+        )
+    return newest
+
+
+def _stated_obstacle(profile: Profile) -> Check | None:
+    settings, remedy = profile.settings, "The release can still be found and installed."
+    if settings.image:
+        summary, facts = f"It runs in the image {settings.image}.", {"image": settings.image}
+        return Check("build", "inconclusive", summary, remedy, needs="a container", facts=facts)
+    if settings.needs:
+        summary = f"Its rlhub.toml says that it needs {settings.needs}."
+        return Check("build", "inconclusive", summary, remedy, needs=settings.needs)
+    if not profile.adapter:
+        summary = "It is for none of verifiers, Gymnasium and reasoning-gym, as far as it shows."
+        remedy = f"Depend on its framework, or name it in rlhub.toml. {remedy}"
+        return Check("build", "inconclusive", summary, remedy, needs="a supported framework")
+    return None
+
+
+def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
+    wheel, profile = subject.wheel, subject.profile
+    progress("Building its virtualenv.")
+    try:
+        lock = resolve(wheel, profile, sandbox, subject.environments)
+        release = LockedWheel.of_file(wheel.path, wheel.filename)
+        runnable = Runnable(install(release, lock, sandbox), profile, sandbox, subject.data)
     except Failure as failure:
         failure.remedy = failure.remedy or "Fix the error in the log, then raise the version."
-        yield Check.of_failure("build", failure, failure.log)
-        return
-    version = _framework_version(lock)
-    wheels = counted(len(lock.dependencies), "wheel")
-    yield Check("build", "pass", f"Python {lock.python} and {wheels}, with {FRAMEWORK} {version}.")
+        return Outcome([Check.of_failure("build", failure, failure.log)])
+    framework = FRAMEWORKS[profile.adapter]
+    versions = dict(parse_wheel_filename(one.filename)[:2] for one in (release, *lock.dependencies))
+    version = versions[framework.distribution]
+    contents = f"Python {lock.python} and {counted(len(lock.dependencies), 'wheel')}"
+    checks = [Check("build", "pass", f"{contents}, with {framework.distribution} {version}.")]
 
-    step, session = "load", None
-    try:
-        with open_session(Runnable(virtualenv, subject.profile, sandbox)) as session:
-            kind = one_line(str(session.load().get("kind")), 100)
-            yield Check(step, "pass", f"Loaded {kind} with no network.")
-            step = "tasks"
-            listing = session.list_tasks()
-            count = "without end" if listing.count is None else f"{listing.count:,} in all"
-            yield Check(step, "pass", f"Lists tasks, {count}.")
-            step = "episodes"
-            check = _check_episodes(session, listing, subject.profile)
-            yield replace(check, log=virtualenv.without_paths(check.log))
-            yield check_supplied_tasks(session, listing)
-    except Failure as failure:
-        hosts = session.blocked_hosts if session else []
-        evidence = Evidence(
-            subject.wheel, subject.source_members, virtualenv.python, version, hosts
-        )
-        printed = session.log if session else ""
-        log = printed if failure.log in printed else f"{printed}\n{failure.log}"
-        yield Check.of_failure(step, diagnose(failure, evidence), virtualenv.without_paths(log))
+    progress("Checking it in the sandbox.")
+    evidence = Evidence(wheel, subject.source_members, profile, str(version))
+    steps = take_steps(runnable, evidence, None if subject.data else data_proxy(sandbox.limits))
+    if steps.data:
+        progress("Checking it again, with its data frozen and no network.")
+        runnable = replace(runnable, data=steps.data)
+        checks.append(_describe_data(steps.data))
+        steps = _offline(take_steps(runnable, evidence, None), steps.data)
+    return Outcome([*checks, *steps.checks], Built(lock, runnable, version), steps.failure)
 
 
-def _framework_version(lock: Lock) -> str:
-    parsed = (parse_wheel_filename(wheel.filename) for wheel in lock.dependencies)
-    return next(str(version) for name, version, _, _ in parsed if name == FRAMEWORK)
+def _describe_data(data: FrozenData) -> Check:
+    size = data.archive.path.stat().st_size
+    summary = f"Froze {format_size(size)} from {', '.join(data.hosts)} into the build."
+    return Check("data", "pass", summary, figures={"bytes": size}, facts={"hosts": data.hosts})
 
 
-def _check_episodes(session: Session, listing: Listing, profile: Profile) -> Check:
-    """Three scripted players: one shrugs, one tries a tool, one gives the reference answer."""
-    rewards, grader_failures = [], []
-    blocked_in_loading = len(session.blocked_hosts)
-    for seed in range(3):
-        task = seed % len(listing.tasks)
-        reply = (listing.references[task] if seed == 2 else "") or SHRUG
-        episode = session.play(task, Script(reply, tries_a_tool=seed == 1), seed)
-        if episode.reward is not None:
-            rewards.append(episode.reward)
-        elif episode.failure and episode.failure.in_grader:
-            grader_failures.append(episode.failure)
-        elif episode.failure:
-            raise episode.failure
-    # A grader that hides its failed call to a judge gives every reply the same reward.
-    blocked = session.blocked_hosts[blocked_in_loading:]
-    if not rewards or (blocked and grader_failures):
-        raise grader_failures[0]
-    if blocked and len(set(rewards)) == 1:
-        raise Failure(f"Every reply got the reward {rewards[0]:.3g}.")
-
-    summary = f"Played 3 scripted episodes. Rewards: {', '.join(f'{one:.3g}' for one in rewards)}."
-    check = Check("episodes", "pass", summary, figures={LOWEST_REWARD: min(rewards)})
-    if warnings := list(_warnings(rewards, grader_failures, session.blocked_hosts, profile)):
-        return replace(
-            check,
-            status="warn",
-            summary=" ".join([summary, *(warning.message for warning in warnings)]),
-            remedy=" ".join(warning.remedy for warning in warnings),
-            log="\n".join(warning.log for warning in warnings).strip(),
-        )
-    return check
-
-
-def _warnings(
-    rewards: list[float], grader_failures: list[Failure], hosts: list[str], profile: Profile
-) -> Iterator[Failure]:
-    if hosts:
-        yield Failure(
-            f"It tried to reach {', '.join(hosts[:5])}, and went on without.",
-            remedy="Make sure that its tasks and rewards are right with no network.",
-        )
-    span = profile.reward_range
-    if span and not all(span[0] <= one <= span[1] for one in rewards):
-        yield Failure(f"That is outside {span}.", remedy="Correct reward_range in rlhub.toml.")
-    if not span and min(rewards) < 0:
-        yield Failure(
-            "Its rewards can be negative, so an error may score better than a poor reply.",
-            remedy="State reward_range in an rlhub.toml: errors then score its low end.",
-        )
-    if grader_failures:
-        yield Failure(
-            f"The grader raised in {len(grader_failures)}: {grader_failures[0].message}",
-            remedy="Make the reward function return a number for any reply: runs count errors.",
-            log=grader_failures[0].log,
-        )
+def _offline(steps: Steps, data: FrozenData) -> Steps:
+    """It has just run with the network, so a failure now comes of doing without."""
+    if steps.failure:
+        remedy = "It starts with the files that its first run left: have it accept those."
+        if steps.checks[-1].needs or FAILED_DOWNLOAD.search(steps.failure.message):
+            remedy = (
+                "It downloads again each time. Keep what it fetches under the home folder, and use "
+                "that when it is there, as Hugging Face's clients do unless they stream."
+            )
+        unmet = replace(steps.checks[-1], status="inconclusive", needs=data.hosts[0], remedy=remedy)
+        steps.checks[-1] = unmet
+    return steps

@@ -1,27 +1,32 @@
 """From what went wrong to its cause, and what the author can do about it."""
 
 import re
-import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from rlhub.engine.build.index import Unresolvable, choose_wheels
-from rlhub.engine.build.requirements import applicable
+from rlhub.engine.data import too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
-from rlhub.engine.programs import Python
-from rlhub.packages.profile import FRAMEWORK, framework_requirements
+from rlhub.engine.fallback import missing_from
+from rlhub.engine.proxy import Proxy
+from rlhub.packages.frameworks import FRAMEWORKS
+from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
 
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 _MISSING_FILE = re.compile(r"(?:No such file or directory:|Unable to find) '([^']+)'")
-_MISSING_FROM_FRAMEWORK = re.compile(
-    rf"cannot import name '(\w+)' from '{FRAMEWORK}\b"
-    rf"|module '{FRAMEWORK}[\w.]*' has no attribute '(\w+)'"
-    rf"|No module named '{FRAMEWORK}(?:\.\w+)*\.(\w+)'"
+_NOT_HERE = {
+    "a remote sandbox": r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/",
+    "a GPU": r"no NVIDIA driver|not compiled with CUDA|libcuda\.so|NVMLError|[Nn]o CUDA GPUs"
+    r"|CUDA (is not|not) available|[Rr]equires? (a )?(GPU|CUDA)",
+    "a container": r"DockerException|Cannot connect to the Docker daemon"
+    r"|No such file or directory: '(docker|podman)'",
+    "Node.js packages": r"No such file or directory: '(npx|npm)'",
+}
+FAILED_DOWNLOAD = re.compile(
+    r"HTTP|Connect|Proxy|(?<!File)(?<!Module)NotFoundError|[Oo]ffline|"
+    r"Gated|OSError|Time(d )?out|Protocol|Incomplete|No space"
 )
-_REMOTE_SANDBOX = re.compile(r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/")
 _CANNOT_PROVIDE = "This hub cannot provide that. The release can still be installed."
 _PLAIN_BUG = re.compile(r"(Name|Syntax|Indentation|Import|ModuleNotFound)Error:")
 
@@ -30,14 +35,20 @@ _PLAIN_BUG = re.compile(r"(Name|Syntax|Indentation|Import|ModuleNotFound)Error:"
 class Evidence:
     wheel: Wheel
     source_members: Sequence[str]
-    python: Python
+    profile: Profile
     framework_version: str
-    blocked_hosts: Sequence[str]
+    blocked_hosts: Sequence[str] = ()
+    proxy: Proxy | None = None
+    roles: Sequence[str] = ()
+    """Those that it called, and got scripted replies from."""
 
 
 def diagnose(failure: Failure, evidence: Evidence) -> Failure:
     """The same failure, with what it needs (if anything) and a remedy."""
-    for rule in (_declared_need, _left_out_of_wheel, _lacking_in_framework, _outside_service):
+    if evidence.proxy and evidence.proxy.is_over and not failure.needs:
+        return too_much_data(evidence.proxy.limit_mb, f"Then: {failure.message}")
+    rules = (_declared_need, _left_out_of_wheel, _lacking_in_framework)
+    for rule in (*rules, _outside_service, _real_role):
         if rule(failure, evidence):
             return failure
     failure.remedy = failure.remedy or _general_remedy(failure, evidence.wheel)
@@ -48,7 +59,7 @@ def _declared_need(failure: Failure, evidence: Evidence) -> bool:
     if failure.needs.startswith("the argument"):
         failure.remedy = "Give it a default, or set it under [arguments] in an rlhub.toml."
     elif failure.needs:
-        failure.remedy = _CANNOT_PROVIDE
+        failure.remedy = failure.remedy or _CANNOT_PROVIDE
     return bool(failure.needs)
 
 
@@ -72,45 +83,41 @@ def _left_out_of_wheel(failure: Failure, evidence: Evidence) -> bool:
 
 
 def _lacking_in_framework(failure: Failure, evidence: Evidence) -> bool:
-    found = _MISSING_FROM_FRAMEWORK.search(failure.message)
-    if not found:
-        return False
-    name = next(filter(None, found.groups()))
-    failure.message = f"It uses {name}, which {FRAMEWORK} {evidence.framework_version} lacks."
-    failure.remedy = f"Correct the import, or depend on a version of {FRAMEWORK} that has {name}."
-    if older := _oldest_allowed_version_with(name, evidence):
-        failure.needs = f"an older {FRAMEWORK}"
-        failure.remedy = (
-            f"{FRAMEWORK} {older} has {name}: add an upper bound to the dependency in "
-            "pyproject.toml, or port the import."
-        )
-    return True
-
-
-def _oldest_allowed_version_with(name: str, evidence: Evidence) -> str:
-    declared = applicable(map(str, framework_requirements(evidence.wheel)), evidence.python)
-    definition = re.compile(rf"(?m)^(async def|def|class) {name}\b|^{name} *[:=]".encode())
-    with suppress(Unresolvable):
-        for oldest in choose_wheels(declared, evidence.python, "--no-deps", "--resolution=lowest"):
-            if oldest.version != evidence.framework_version:
-                with zipfile.ZipFile(oldest.fetch().path) as archive:
-                    for member in map(PurePosixPath, archive.namelist()):
-                        if member.stem == name or definition.search(archive.read(str(member))):
-                            return oldest.version
-    return ""
+    framework = FRAMEWORKS[evidence.profile.adapter]
+    if missing := missing_from(framework, failure):
+        name = framework.distribution
+        failure.message = f"It uses {missing}, which {name} {evidence.framework_version} lacks."
+        failure.remedy = f"Correct the import, or depend on a version of {name} that has {missing}."
+    return missing is not None
 
 
 def _outside_service(failure: Failure, evidence: Evidence) -> bool:
     if isinstance(failure, SandboxStopped) and not isinstance(failure, SandboxTimedOut):
         return False
-    if _REMOTE_SANDBOX.search(failure.message + failure.log):
-        failure.needs = "a remote sandbox"
-        failure.remedy = _CANNOT_PROVIDE
-    elif _is_for_want_of_a_host(failure, evidence.blocked_hosts):
-        failure.needs = evidence.blocked_hosts[0]
-        hosts = ", ".join(evidence.blocked_hosts[:5])
-        failure.message = f"It tried to reach {hosts}, and then: {failure.message}"
-        failure.remedy = "The sandbox has no network: put the data inside the package."
+    text, proxy = failure.message + failure.log, evidence.proxy
+    # Once a download has worked, only what looks like a failed one is the host's doing.
+    is_a_download = proxy and (not proxy.carried or FAILED_DOWNLOAD.search(failure.message))
+    hosts = [*evidence.blocked_hosts, *(proxy.hosts if proxy and is_a_download else [])]
+    if need := next((need for need, sign in _NOT_HERE.items() if re.search(sign, text)), ""):
+        failure.needs, failure.remedy = need, _CANNOT_PROVIDE
+    elif _is_for_want_of_a_host(failure, hosts):
+        failure.needs = hosts[0]
+        failure.message = f"It tried to reach {', '.join(hosts[:5])}, and then: {failure.message}"
+        failure.remedy = (
+            "Put the data inside the package, or in public on a host in the operator's "
+            "RLHUB_DATA_HOSTS. Episodes have no network."
+        )
+    return bool(failure.needs)
+
+
+def _real_role(failure: Failure, evidence: Evidence) -> bool:
+    """A script's reply may be in a form that no model would give."""
+    is_its_own_fault = isinstance(failure, SandboxStopped) or _PLAIN_BUG.match(failure.message)
+    if evidence.roles and not is_its_own_fault:
+        role = evidence.roles[0]
+        failure.needs = f"a real {role}"
+        failure.message = f"Its {role} gave a scripted reply, and then: {failure.message}"
+        failure.remedy = f'Give a reply that it can use in rlhub.toml: [scripted] {role} = "...".'
     return bool(failure.needs)
 
 
@@ -130,6 +137,8 @@ def _general_remedy(failure: Failure, wheel: Wheel) -> str:
         return f"Add {module[1]} to the wheel, or its package to the dependencies."
     if "has no attribute 'load_environment'" in failure.message:
         return f"Define load_environment() in {wheel.module}."
+    if "registers no id" in failure.message:
+        return "Register its ids as the module is imported, or list them as ids in rlhub.toml."
     if failure.in_grader:
         return "Make the reward function return a number for any reply."
     return "Fix the error in the log. `rlhub check PATH` repeats this check on your machine."

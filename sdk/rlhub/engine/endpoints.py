@@ -73,6 +73,11 @@ def vet(url: httpx.URL, allowed: Collection[str]) -> list[str]:
     return usable
 
 
+def host_and_port_of(base_url: str) -> str:
+    url = parse_base_url(base_url)
+    return _host_and_port(url.host, _port(url))
+
+
 def _port(url: httpx.URL) -> int:
     return (443 if url.scheme == "https" else 80) if url.port is None else url.port
 

@@ -1,26 +1,33 @@
-"""The only thing that a sandbox can talk to: an OpenAI-compatible door to each episode's policy."""
+"""The only thing that a sandbox can talk to: an OpenAI-compatible door to each episode's models."""
 
 import contextlib
 import json
 import re
 import socket
 import threading
-import time
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler
 from typing import Any
+from urllib.parse import urlsplit
 
-from rlhub.engine.policies import ModelError, Policy
+from rlhub.engine.completions import answer, parse_request
+from rlhub.engine.policies import ModelError
+from rlhub.engine.proxy import Proxy
 from rlhub.engine.tickets import Ticket
 from rlhub.runner.adapter import MODEL
-from rlhub.runner.protocol import Json
+from rlhub.runner.protocol import ROLES
 
 MAX_CONNECTIONS = 64
 MAX_REQUEST_BYTES = 16 << 20
+_ROUTE = re.compile(rf"/(?P<token>[\w-]+)(/(?P<role>{'|'.join(ROLES)}))?/v1(?P<call>/.*)")
+_NOT_FORWARDED = ("connection", "host", "proxy-connection", "transfer-encoding")
 
 
 class Gateway:
-    def __init__(self, listener: socket.socket, on_blocked: Callable[[str], None]) -> None:
+    def __init__(
+        self, listener: socket.socket, on_blocked: Callable[[str], None], proxy: Proxy | None = None
+    ) -> None:
+        self.proxy = proxy
         self.tickets: dict[str, Ticket] = {}
         self.on_blocked = on_blocked
         self._listener = listener
@@ -32,9 +39,8 @@ class Gateway:
         self._closed.set()
 
     @contextlib.contextmanager
-    def admit(self, policy: Policy) -> Iterator[Ticket]:
-        """A ticket whose token works until the block ends."""
-        ticket = Ticket(policy)
+    def admit(self, ticket: Ticket) -> Iterator[Ticket]:
+        """Its token works until the block ends."""
         self.tickets[ticket.token] = ticket
         try:
             yield ticket
@@ -70,38 +76,55 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
-    def _block(self) -> None:
-        if wanted := re.match(r"(?:\w+://)?([\w.-]+)", self.path):
-            self._gateway.on_blocked(wanted[1])
-        self._refuse(403, "The sandbox has no network.")
+    def _relay(self) -> None:
+        """As a proxy. With none, or for another host, it only notes what was wanted."""
+        url = urlsplit(f"//{self.path}" if self.command == "CONNECT" else self.path)
+        proxy, host = self._gateway.proxy, url.hostname or ""
+        try:
+            upstream = proxy.connect(host, url.port or 80) if proxy else None
+        except OSError:
+            return self._refuse(403, "The host cannot be reached, or the download is too large.")
+        if proxy is None or upstream is None:
+            self._gateway.on_blocked(host)
+            return self._refuse(403, "The sandbox has no network.")
+        with upstream:
+            if self.command == "CONNECT":
+                self.wfile.write(b"HTTP/1.0 200 Connected\r\n\r\n")
+                return proxy.carry({upstream: self.connection, self.connection: upstream})
+            target = url._replace(scheme="", netloc="").geturl() or "/"
+            lines = [
+                f"{self.command} {target} HTTP/1.1",
+                f"Host: {url.netloc}",
+                "Connection: close",
+            ]
+            headers = self.headers.items()
+            lines += [
+                f"{name}: {text}" for name, text in headers if name.lower() not in _NOT_FORWARDED
+            ]
+            upstream.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + self._read_body())
+            return proxy.carry({upstream: self.connection})
 
-    do_CONNECT = do_GET = do_HEAD = do_PUT = do_DELETE = _block
+    do_CONNECT = do_GET = do_HEAD = do_PUT = do_DELETE = _relay
 
     def do_POST(self) -> None:
-        route = re.fullmatch(r"/([\w-]+)/v1(/.*)", self.path)
-        ticket = self._gateway.tickets.get(route[1]) if route else None
+        route = _ROUTE.fullmatch(self.path)
+        ticket = self._gateway.tickets.get(route["token"]) if route else None
         if route is None or ticket is None:
-            return self._block()
-        request = self._read_request()
-        if route[2] != "/chat/completions" or request is None:
+            return self._relay()
+        request = parse_request(self._read_body())
+        if route["call"] != "/chat/completions" or request is None:
             return self._refuse(400, "The gateway takes chat completion requests of up to 16 MiB.")
         try:
-            completion = _completion(ticket.call(request))
+            response = ticket.call(request, route["role"])
         except ModelError as error:
             # Not 5xx: the gateway has retried already, and clients would retry again.
             return self._refuse(424, str(error))
-        if request.get("stream"):
-            return self._send(200, "text/event-stream", _events(completion))
-        return self._send(200, "application/json", json.dumps(completion))
+        return self._send(200, *answer(request, response, MODEL))
 
-    def _read_request(self) -> Json | None:
-        with contextlib.suppress(ValueError, RecursionError):
-            length = int(self.headers.get("Content-Length", 0))
-            body = self.rfile.read(length) if 0 < length <= MAX_REQUEST_BYTES else b""
-            match request := json.loads(body):
-                case {"messages": [_, *_] as said} if all(isinstance(one, dict) for one in said):
-                    return dict(request)
-        return None
+    def _read_body(self) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        is_allowed = length.isdecimal() and len(length) < 12 and int(length) <= MAX_REQUEST_BYTES
+        return self.rfile.read(int(length)) if is_allowed else b""
 
     def _refuse(self, status: int, message: str) -> None:
         self._send(status, "application/json", json.dumps({"error": {"message": message}}))
@@ -112,34 +135,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body.encode("ascii"))
-
-
-def _completion(response: Json) -> Json:
-    """Only the reply and its token counts go in: nothing else that the endpoint said."""
-    choice = response["choices"][0]
-    message = {**choice["message"], "role": "assistant"}
-    usage = response.get("usage")
-    counts = {
-        name: usage[name] if isinstance(usage, dict) and isinstance(usage.get(name), int) else 0
-        for name in ("prompt_tokens", "completion_tokens", "total_tokens")
-    }
-    return {
-        "id": "completion",
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": MODEL,
-        "choices": [
-            {"index": 0, "message": message, "finish_reason": choice.get("finish_reason") or "stop"}
-        ],
-        "usage": counts,
-    }
-
-
-def _events(completion: Json) -> str:
-    """A whole reply as a stream of one chunk."""
-    choice = dict(completion["choices"][0])
-    delta = choice["delta"] = dict(choice.pop("message"))
-    if calls := delta.get("tool_calls"):
-        delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-    chunk = {**completion, "object": "chat.completion.chunk", "choices": [choice]}
-    return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"

@@ -1,12 +1,9 @@
 """Checking a package on its author's machine."""
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from rlhub.engine.build import resolve
-from rlhub.engine.checks import Subject, run_checks
-from rlhub.engine.report import Check
+from rlhub.engine.checks import Subject
 from rlhub.engine.sandbox import Limits, Sandbox, Unconfined, open_sandbox
 from rlhub.errors import Unavailable
 from rlhub.packages.profile import read_profile
@@ -34,10 +31,6 @@ def choose_sandbox(package: Package, *, unconfined: bool) -> tuple[Sandbox, str]
         return Unconfined(limits), f"{problem} {_WARNING}"
 
 
-def check_package(
-    package: Package, sandbox: Sandbox, environments: Sequence[Wheel] = ()
-) -> Iterator[Check]:
+def subject_of(package: Package, environments: Sequence[Wheel] = ()) -> Subject:
     members = read_source(package.source, "The source").members if package.source else []
-    subject = Subject(package.wheel, read_profile(package.wheel), members)
-    get_lock = partial(resolve, subject.wheel, subject.profile, sandbox, environments)
-    return run_checks(subject, sandbox, get_lock)
+    return Subject(package.wheel, read_profile(package.wheel), members, environments)

@@ -1,19 +1,24 @@
 """Playing many tasks, so that each ends in exactly one episode whatever the environment does."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from rlhub.engine.failures import SandboxStopped
 from rlhub.engine.policies import Policy
-from rlhub.engine.session import Episode, Runnable, open_session
+from rlhub.engine.session import LISTED_TASKS, Episode, Runnable, open_session
 from rlhub.runner.protocol import Json
 
-NumberedTask = tuple[int, Json]
+NumberedTask = tuple[int, Json | int]
+"""A supplied task, or the position of one of the environment's own."""
 
 
 def play_tasks(
-    runnable: Runnable, tasks: Iterable[NumberedTask], policy: Policy, concurrency: int
+    runnable: Runnable,
+    tasks: Iterable[NumberedTask],
+    policy: Policy,
+    concurrency: int,
+    roles: Mapping[str, Policy] | None = None,
 ) -> Generator[tuple[int, Episode], None, None]:
     """Each task's number with its episode. Raises Failure if the environment does not load.
 
@@ -21,12 +26,13 @@ def play_tasks(
     one that stops a sandbox by itself is charged with that.
     """
     waiting = deque(tasks)
+    listed = 1 + max((task for _, task in waiting if isinstance(task, int)), default=0)
     suspects: deque[NumberedTask] = deque()
     while waiting or suspects:
         # The session closes first, which releases any thread still waiting on an episode.
         with ThreadPoolExecutor(concurrency) as pool, open_session(runnable) as session:
             session.load()
-            session.list_tasks()
+            session.list_tasks(max(listed, LISTED_TASKS))
             playing: dict[Future[Episode], NumberedTask] = {}
             is_alone = is_stopped = False
             while playing or ((waiting or suspects) and not is_stopped):
@@ -35,7 +41,7 @@ def play_tasks(
                 source, places = (suspects, 1) if is_alone else (waiting, concurrency)
                 while source and len(playing) < places and not is_stopped:
                     number, task = source.popleft()
-                    playing[pool.submit(session.play, task, policy, number)] = (number, task)
+                    playing[pool.submit(session.play, task, policy, number, roles)] = (number, task)
                 for future in wait(playing, return_when=FIRST_COMPLETED).done:
                     numbered, episode = playing.pop(future), future.result()
                     was_stopped = isinstance(episode.failure, SandboxStopped)

@@ -1,12 +1,15 @@
 """What acts in an episode: it takes a chat completion request and gives the response."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from rlhub.runner.protocol import Json
+from rlhub.runner.protocol import JUDGE, ROLES, Json
 
 SHRUG = "I do not know."
+# A schema comes from the sandbox, and one that refers to itself must not keep the host busy.
+MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, MAX_FIELDS = 16_000, 5, 32
 _PLAIN_VALUES = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 
@@ -29,32 +32,100 @@ class Script:
     def complete(self, request: Json) -> Json:
         message: Json = {"role": "assistant", "content": self.reply}
         has_spoken = any(one.get("role") == "assistant" for one in request["messages"])
-        if self.tries_a_tool and not has_spoken and (call := _call_first_tool(request)):
+        may_call = self.tries_a_tool and not has_spoken and request.get("tool_choice") != "none"
+        if may_call and (call := _call_first_tool(request)):
             message["tool_calls"] = [call]
         reason = "tool_calls" if "tool_calls" in message else "stop"
         return {"choices": [{"message": message, "finish_reason": reason}]}
 
 
+class Echo:
+    """Repeats the last message."""
+
+    def complete(self, request: Json) -> Json:
+        return Script(text_of(request["messages"][-1])).complete(request)
+
+
+@dataclass(frozen=True)
+class Knowing:
+    """Gives the reference reply of the task whose opening words are in the conversation."""
+
+    references: Mapping[str, str]
+    tries_a_tool: bool = False
+
+    def complete(self, request: Json) -> Json:
+        said = "\n".join(text_of(one) for one in request["messages"] if one.get("role") == "user")
+        opening = max((one for one in self.references if one in said), key=len, default="")
+        return Script(self.references.get(opening) or SHRUG, self.tries_a_tool).complete(request)
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A judge, user or opponent in a check. With no reply given, it answers in the form asked."""
+
+    role: str
+    reply: str | None = None
+
+    def complete(self, request: Json) -> Json:
+        match request.get("response_format"):
+            case _ if self.reply is not None:
+                reply = self.reply
+            case {"json_schema": {"schema": dict(schema)}}:
+                reply = _simplest(schema)
+            case {"type": "json_object"}:
+                reply = "{}"
+            case _:
+                reply = "yes" if self.role == JUDGE else "Please go on."
+        return Script(reply).complete(request)
+
+
+def stand_ins(replies: Mapping[str, str]) -> dict[str, Policy]:
+    return {role: StandIn(role, replies.get(role)) for role in ROLES}
+
+
+def text_of(message: Json) -> str:
+    match message.get("content"):
+        case [*parts]:
+            return "".join(str(part.get("text", "")) for part in parts if isinstance(part, dict))
+        case content:
+            return str(content or "")
+
+
 def _call_first_tool(request: Json) -> Json | None:
     match request.get("tools"):
         case [{"function": {"name": str(name)} as function}, *_]:
-            arguments = json.dumps(_plain_arguments(function.get("parameters")))
+            schema = function.get("parameters")
+            arguments = _simplest(schema) if _has_fields(schema) else "{}"
             call = {"name": name, "arguments": arguments}
             return {"id": "call_1", "type": "function", "function": call}
     return None
 
 
-def _plain_arguments(schema: object) -> Json:
-    match schema:
-        case {"properties": dict(properties), "required": list(required)}:
-            return {name: _plain_value(one) for name, one in properties.items() if name in required}
-    return {}
+def _has_fields(schema: object) -> bool:
+    return isinstance(schema, dict) and "properties" in schema
 
 
-def _plain_value(schema: object) -> Any:
+def _simplest(schema: object) -> str:
+    is_small = len(json.dumps(schema)) <= MAX_SCHEMA_CHARACTERS
+    return json.dumps(_plain_value(schema, schema) if is_small else {})
+
+
+def _plain_value(schema: object, root: Any, depth: int = 0) -> Any:
+    """The simplest value that a JSON schema allows."""
     match schema:
-        case {"enum": [first, *_]}:
+        case _ if depth > MAX_SCHEMA_DEPTH:
+            return None
+        case {"enum": [first, *_]} | {"const": first}:
             return first
+        case {"$ref": str(path)} if isinstance(root.get("$defs"), dict):
+            return _plain_value(root["$defs"].get(path.rpartition("/")[2]), root, depth + 1)
+        case {"anyOf": [first, *_]}:
+            return _plain_value(first, root, depth + 1)
+        case {"properties": dict(properties), **rest}:
+            required = stated if isinstance(stated := rest.get("required"), list) else []
+            names = [name for name in properties if name in required[:MAX_FIELDS]]
+            names = names[: MAX_FIELDS >> depth]
+            return {name: _plain_value(properties[name], root, depth + 1) for name in names}
         case {"type": str(kind)}:
             return _PLAIN_VALUES.get(kind, "1")
     return "1"

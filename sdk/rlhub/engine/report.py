@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from rlhub.engine.failures import Failure
 
@@ -18,6 +18,7 @@ class Check:
     log: str = ""
     needs: str = ""
     figures: dict[str, float] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_failure(cls, id: str, failure: Failure, log: str) -> "Check":

@@ -1,29 +1,31 @@
 """One sandbox with one environment in it."""
 
 import re
-import shutil
-import socket
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import rlhub.runner
-from rlhub.cache import cache_area, cache_key, cached_folder
-from rlhub.digests import digest_of_file
-from rlhub.engine.build import Virtualenv
-from rlhub.engine.channel import Channel, stopped
+from rlhub.cache import cache_area
+from rlhub.engine.build import LockedWheel, Virtualenv
+from rlhub.engine.channel import Channel
+from rlhub.engine.data import FILENAME, OFFLINE, FrozenData, download_variables, too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped
-from rlhub.engine.gateway import Gateway
-from rlhub.engine.policies import Policy
-from rlhub.engine.sandbox import Command, Process, Sandbox
-from rlhub.engine.tickets import Ticket
-from rlhub.packages.profile import MAX_REWARD, Profile
-from rlhub.runner.protocol import Json
+from rlhub.engine.launching import launch
+from rlhub.engine.policies import Policy, stand_ins
+from rlhub.engine.proxy import Proxy
+from rlhub.engine.sandbox import Command, Sandbox
+from rlhub.engine.tickets import MAX_CALLS, Ticket
+from rlhub.packages.frameworks import GYMNASIUM
+from rlhub.packages.profile import Profile
+from rlhub.packages.settings import MAX_REWARD
+from rlhub.runner.protocol import MAX_STEPS, Json
 from rlhub.text import one_line, printable
 
-RUNNER_PACKAGE = "rlhub_runner"
+DOWNLOAD_PATIENCE = 5
+"""How many times longer a step may take once the environment has begun to download."""
 LISTED_TASKS = 3
 MAX_METRICS = 100
 MAX_TRACE_CHARACTERS = 16_000
@@ -44,6 +46,11 @@ class Runnable:
     virtualenv: Virtualenv
     profile: Profile
     sandbox: Sandbox
+    data: FrozenData | None = None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {**dict.fromkeys(self.profile.key_variables, "placeholder"), **_VARIABLES}
 
 
 @dataclass(frozen=True)
@@ -62,21 +69,42 @@ class Episode:
     metrics: dict[str, float] = field(default_factory=dict)
     failure: Failure | None = None
     model_failed: bool = False
+    role_calls: list[Json] = field(default_factory=list)
+    missing_role: str = ""
 
 
 class Session:
     """Call `load`, then `list_tasks`, then `play` from any number of threads."""
 
-    def __init__(
-        self, runnable: Runnable, process: Process, connection: socket.socket, stack: ExitStack
-    ) -> None:
-        self._runnable = runnable
-        self._process = process
+    def __init__(self, runnable: Runnable, proxy: Proxy | None, stack: ExitStack) -> None:
+        self._runnable, self._proxy = runnable, proxy
         self._seconds = runnable.sandbox.limits.seconds
         self.blocked_hosts: list[str] = []
-        listener = _receive_listener(connection, process, self._seconds)
-        self._gateway = stack.enter_context(closing(Gateway(listener, self._note_host)))
-        self._channel = stack.enter_context(closing(Channel(connection, process, self._note_host)))
+        self.stand_ins = stand_ins(runnable.profile.settings.scripted)
+        self._frozen = [runnable.data.unpack()] if runnable.data else []
+        virtualenv = runnable.virtualenv
+        command = Command(
+            [virtualenv.executable],
+            readable=[*virtualenv.folders, *self._frozen],
+            programs=virtualenv.programs,
+            variables=runnable.variables | download_variables() | (OFFLINE if self._frozen else {}),
+        )
+        if proxy:
+            self._archive = stack.enter_context(tempfile.NamedTemporaryFile(dir=cache_area("data")))  # noqa: SIM115
+            # A data set is kept both as it came and, larger, as it is read.
+            room = 3 * proxy.limit_mb
+            command = replace(command, inherited=[self._archive.fileno()], extra_scratch_mb=room)
+        launched = launch(
+            stack,
+            runnable.sandbox,
+            command,
+            module=["__main__"],
+            proxy=proxy,
+            on_blocked=self._note_host,
+        )
+        self._process, self._gateway = launched.process, launched.gateway
+        channel = Channel(launched.connection, self._process, self._note_host)
+        self._channel = stack.enter_context(closing(channel))
 
     @property
     def log(self) -> str:
@@ -84,11 +112,31 @@ class Session:
 
     def load(self) -> Json:
         profile = self._runnable.profile
-        request = {"adapter": profile.adapter, "module": profile.module}
-        return self._ask({"op": "load", **request, "arguments": profile.arguments}, _stopwatch())
+        request = {
+            "adapter": profile.adapter,
+            "module": profile.module,
+            "arguments": profile.settings.arguments,
+            "ids": profile.settings.ids,
+            "data": "".join(map(str, self._frozen)),
+        }
+        return self._ask({"op": "load", **request}, _stopwatch())
 
-    def list_tasks(self) -> Listing:
-        match self._ask({"op": "tasks", "limit": LISTED_TASKS}, _stopwatch()):
+    def freeze(self) -> FrozenData:
+        """What it has downloaded through this session's proxy."""
+        assert self._proxy is not None
+        self._ask({"op": "freeze", "descriptor": self._archive.fileno()}, _stopwatch())
+        self._process.stop()  # or it could still change the archive
+        is_too_large = Path(self._archive.name).stat().st_size > 2 * self._proxy.limit_mb << 20
+        if is_too_large or self._proxy.is_over:
+            raise too_much_data(self._proxy.limit_mb, "")
+        frozen = FrozenData(
+            LockedWheel.of_file(Path(self._archive.name), FILENAME), self._proxy.hosts
+        )
+        frozen.unpack()
+        return frozen
+
+    def list_tasks(self, limit: int = LISTED_TASKS) -> Listing:
+        match self._ask({"op": "tasks", "limit": limit}, _stopwatch()):
             case {
                 "tasks": [dict(), *_] as tasks,
                 "references": [*references],
@@ -97,18 +145,33 @@ class Session:
                 return Listing(list(tasks), [str(one) for one in references], count)
         raise Failure("It lists no tasks.", remedy="Give it a data set with at least one row.")
 
-    def play(self, task: Json | int, policy: Policy, seed: int) -> Episode:
+    def references_for(self, tasks: list[Json]) -> list[str]:
+        match self._ask({"op": "references", "tasks": tasks}, _stopwatch()):
+            case {"references": [*references]} if len(references) == len(tasks):
+                return [str(one) for one in references]
+        raise Failure("It gave no reference replies.")
+
+    def play(
+        self, task: Json | int, policy: Policy, seed: int, roles: Mapping[str, Policy] | None = None
+    ) -> Episode:
         """Play a supplied task, or a listed one by its position."""
-        with self._gateway.admit(policy) as ticket:
+        max_calls = MAX_STEPS if self._runnable.profile.adapter == GYMNASIUM else MAX_CALLS
+        with self._gateway.admit(Ticket(policy, roles, max_calls)) as ticket:
             request = {"op": "play", "task": task, "token": ticket.token, "seed": seed}
             try:
                 outcome: Json | Failure = self._ask(request, lambda: ticket.seconds_spent)
             except Failure as failure:
                 outcome = failure
-        return _judge(outcome, ticket)
+        episode = _judge(outcome, ticket)
+        return replace(
+            episode, role_calls=list(ticket.role_calls), missing_role=ticket.missing_role
+        )
 
     def _ask(self, request: Json, spent: Callable[[], float]) -> Json:
-        match self._channel.ask(request, seconds=self._seconds, spent=spent):
+        def charged() -> float:
+            return spent() / (DOWNLOAD_PATIENCE if self._proxy and self._proxy.carried else 1)
+
+        match self._channel.ask(request, seconds=self._seconds, spent=charged):
             case {"result": dict(result)}:
                 return result
             case {"failure": dict(failure)}:
@@ -128,22 +191,10 @@ class Session:
 
 
 @contextmanager
-def open_session(runnable: Runnable) -> Iterator[Session]:
-    virtualenv, runner = runnable.virtualenv, _runner_folder()
-    placeholders = dict.fromkeys(runnable.profile.key_variables, "placeholder")
-    ours, theirs = socket.socketpair()
+def open_session(runnable: Runnable, proxy: Proxy | None = None) -> Iterator[Session]:
+    """Never pass a proxy where a held-out task will be played."""
     with ExitStack() as stack:
-        stack.enter_context(ours)
-        with theirs:
-            command = Command(
-                [virtualenv.executable, "-B", "-m", RUNNER_PACKAGE, str(theirs.fileno())],
-                readable=[*virtualenv.folders, runner],
-                programs=[folder / "bin" for folder in (virtualenv.own, virtualenv.dependencies)],
-                variables={**placeholders, **_VARIABLES, "PYTHONPATH": str(runner)},
-                inherited=[theirs.fileno()],
-            )
-            process = stack.enter_context(runnable.sandbox.start(command))
-        yield Session(runnable, process, ours, stack)
+        yield Session(runnable, proxy, stack)
 
 
 def _judge(outcome: Json | Failure, ticket: Ticket) -> Episode:
@@ -182,30 +233,3 @@ def _is_finite(value: object) -> bool:
 def _stopwatch() -> Callable[[], float]:
     start = time.monotonic()
     return lambda: time.monotonic() - start
-
-
-def _receive_listener(connection: socket.socket, process: Process, seconds: int) -> socket.socket:
-    connection.settimeout(seconds)
-    try:
-        _, descriptors, _, _ = socket.recv_fds(connection, 1, 1)
-        if descriptors:
-            connection.settimeout(None)
-            return socket.socket(fileno=descriptors[0])
-    except TimeoutError:
-        process.time_out(seconds, awaited="start")
-    except OSError:
-        pass
-    raise stopped(process)
-
-
-def _runner_folder() -> Path:
-    """A copy of the runner alone, readable by the sandbox's uid however rlhub was installed."""
-    files = sorted(Path(rlhub.runner.__file__).parent.glob("*.py"))
-
-    def fill(folder: Path) -> None:
-        (folder / RUNNER_PACKAGE).mkdir()
-        for file in files:
-            shutil.copyfile(file, folder / RUNNER_PACKAGE / file.name)
-
-    key = cache_key([f"{digest_of_file(file)} {file.name}" for file in files])
-    return cached_folder(cache_area("runners"), key[:16], fill)

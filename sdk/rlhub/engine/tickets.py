@@ -1,9 +1,10 @@
-"""The host's record of one episode's calls to its policy."""
+"""The host's record of one episode's calls to models."""
 
 import json
 import secrets
 import threading
 import time
+from collections.abc import Mapping
 
 from rlhub.engine.policies import ModelError, Policy
 from rlhub.runner.protocol import Json
@@ -15,13 +16,18 @@ _RELAYED = ("messages", "tools", "tool_choice", "parallel_tool_calls", "response
 
 
 class Ticket:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(
+        self, policy: Policy, roles: Mapping[str, Policy] | None = None, max_calls: int = MAX_CALLS
+    ) -> None:
         self.token = secrets.token_urlsafe(24)
         self.transcript: list[Json] = []
         """One entry for each call, in the form that docs/api.md gives."""
+        self.role_calls: list[Json] = []
+        """The same for the other roles, each with its `role` and all its messages."""
         self.model_error = ""
+        self.missing_role = ""
         self.overrun = ""
-        self._policy = policy
+        self._policy, self._roles, self._max_calls = policy, roles or {}, max_calls
         self._one_call_at_a_time = threading.Lock()
         self._last_messages: list[Json] = []
         self._bytes = 0
@@ -30,14 +36,17 @@ class Ticket:
 
     @property
     def seconds_spent(self) -> float:
-        """Time that the environment has had, which excludes waiting for the policy."""
+        """Time that the environment has had, which excludes waiting for models."""
         spent, resumed = self._spent, self._resumed
         return spent if resumed is None else spent + time.monotonic() - resumed
 
-    def call(self, request: Json) -> Json:
+    def call(self, request: Json, role: str | None = None) -> Json:
         with self._one_call_at_a_time:
-            if len(self.transcript) >= MAX_CALLS:
-                self.overrun = f"The episode did not end within {MAX_CALLS} model calls."
+            if len(self.role_calls if role else self.transcript) >= self._max_calls:
+                self.overrun = f"The episode did not end within {self._max_calls} model calls."
+            if role and role not in self._roles:
+                self.missing_role = role
+                self.model_error = f"It asked for its {role}, and this run has none."
             if self._bytes > MAX_TRANSCRIPT_BYTES:
                 self.overrun = f"The transcript grew past {MAX_TRANSCRIPT_BYTES >> 20} MiB."
             if self.overrun or self.model_error:
@@ -45,20 +54,20 @@ class Ticket:
             spent, self._resumed = self.seconds_spent, None
             self._spent = spent
             try:
-                response = self._policy.complete(
+                response = (self._roles[role] if role else self._policy).complete(
                     {key: request[key] for key in _RELAYED if request.get(key) not in (None, [])}
                 )
             except ModelError as error:
-                self.model_error = str(error)
+                self.model_error = f"The {role} failed. {error}" if role else str(error)
                 raise
             finally:
                 self._resumed = time.monotonic()
-            self._record(request["messages"], response)
+            self._record(request["messages"], response, role)
             return response
 
-    def _record(self, messages: list[Json], response: Json) -> None:
+    def _record(self, messages: list[Json], response: Json, role: str | None) -> None:
         kept = len(self._last_messages)
-        if messages[:kept] != self._last_messages:
+        if role or messages[:kept] != self._last_messages:
             kept = 0
         choice = response["choices"][0]
         entry = {
@@ -69,5 +78,8 @@ class Ticket:
             "usage": response.get("usage"),
         }
         self._bytes += len(json.dumps(entry))
-        self._last_messages = messages
-        self.transcript.append(entry)
+        if role:
+            self.role_calls.append({"role": role, **entry})
+        else:
+            self._last_messages = messages
+            self.transcript.append(entry)

@@ -24,6 +24,8 @@ class LockedEnvironment:
     ref: str
     filename: str
     digest: str
+    data: str = ""
+    """The digest of its frozen data, if it had any when it was locked."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Lockfile:
             raise RlhubError(f"There is no {path}: write one with `rlhub lock REF...`.")
         fields = parse_toml(path.read_bytes(), str(path))
         try:
-            if fields["format"] > FORMAT:
+            if int(fields["format"]) > FORMAT:
                 raise RlhubError(f"{path} was written by a newer rlhub: upgrade this one.")
             return cls(
                 requested=list(fields["requested"]),
@@ -72,7 +74,10 @@ class Lockfile:
 def _environment(fields: Json) -> LockedEnvironment:
     if not Reference.parse(fields["ref"]).selector[0].isdigit():
         raise ValueError(f"{fields['ref']} has no version")
-    return LockedEnvironment(fields["ref"], str(fields["filename"]), _digest(fields["digest"]))
+    data = _digest(fields["data"]) if fields.get("data") else ""
+    return LockedEnvironment(
+        fields["ref"], str(fields["filename"]), _digest(fields["digest"]), data
+    )
 
 
 def _package(fields: Json) -> LockedPackage:

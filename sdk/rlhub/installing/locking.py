@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from rlhub.client import Client
+from rlhub.client import Client, Json
 from rlhub.downloads import is_offline
 from rlhub.errors import RlhubError, Unavailable
 from rlhub.installing.lockfile import LockedEnvironment, LockedPackage, Lockfile
@@ -47,7 +47,9 @@ def make_lock(
         requested=[*refs, *requirements],
         requires_python=requires_python,
         environments=[
-            LockedEnvironment(member.ref, member.path.name, member.digest)
+            LockedEnvironment(
+                member.ref, member.path.name, member.digest, _data_digest(member.release)
+            )
             for member in sorted(members, key=lambda member: member.ref)
         ],
         packages=[
@@ -87,21 +89,27 @@ def _checked_pins(client: Client, members: Sequence[Member]) -> Iterator[str]:
 
 
 def fetch_locked(client: Client, lock: Lockfile) -> list[Member]:
-    return [fetch_pinned(client, one.ref, one.filename, one.digest) for one in lock.environments]
+    return [fetch_pinned(client, one) for one in lock.environments]
 
 
-def fetch_pinned(client: Client, ref: str, filename: str, digest: str) -> Member:
+def fetch_pinned(client: Client, pin: LockedEnvironment) -> Member:
     """A release whose digest is known. The hub is asked only whether it may still be used."""
+    ref, filename, digest = pin.ref, pin.filename, pin.digest
     reference = Reference.parse(ref)
     url = client.url + file_path(reference.path, reference.selector, filename)
     known = {"ref": ref, "name": reference.name, "filename": filename, "digest": digest, "url": url}
-    release = find_release(client, ref, known)
-    if release["digest"] != digest:
+    data = {"filename": "data.tar.gz", "digest": pin.data, "url": ""} if pin.data else None
+    release = find_release(client, ref, {**known, "data": data})
+    if release["digest"] != digest or pin.data not in ("", _data_digest(release)):
         raise RlhubError(
-            f"{ref} is pinned to {digest}, and at {client.url} it has another digest: "
+            f"{ref} is pinned to {digest}, and at {client.url} it or its data is another: "
             "point RLHUB_URL at the hub that it came from."
         )
     return Member.fetch(client, release)
+
+
+def _data_digest(release: Json) -> str:
+    return str(release["data"]["digest"]) if release.get("data") else ""
 
 
 def plan_sync(lock: Lockfile, members: Sequence[Member], target: Target) -> Plan:

@@ -1,34 +1,23 @@
-"""How a wheel is to be run: its framework, and the settings in its optional `rlhub.toml`."""
+"""How a wheel is to be run: what its code shows, and what its `rlhub.toml` says."""
 
-import json
 import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.requirements import InvalidRequirement, Requirement
 
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import MAX_TEXT_BYTES
+from rlhub.packages.frameworks import FRAMEWORKS, SEEDED, SIGNS, V1, detect
+from rlhub.packages.settings import Settings, read_settings
 from rlhub.packages.wheel import Wheel
 from rlhub.toml import parse_toml
 
-FRAMEWORK = "verifiers"
-CLASSIC = "verifiers-classic"
-V1 = "verifiers-v1"
-# Not "<0.4": the 0.3.2.devN releases already lack the classic API, and pip takes one
-# whenever a package's own lower bound names a development release.
-LAST_CLASSIC = Version("0.3.1")
-BOUNDS = {CLASSIC: [f"{FRAMEWORK}<={LAST_CLASSIC}"], V1: [f"{FRAMEWORK}<0.5"]}
-MAX_REWARD = 1e15
-
-_DEFINES_LOADER = re.compile(rb"(?m)^(def +load_environment\b|load_environment *[:=])")
-_IMPORTS_V1 = re.compile(rb"(import|from) +verifiers(\.v1| +import +v1)\b")
 _KEY_VARIABLE = re.compile(rb"""["']([A-Z][A-Z0-9_]{0,60}_API_KEY)["']""")
 _MAX_KEY_VARIABLES = 100
+_SCRIPT_HEADER = re.compile(rb"(?m)^# /// script\r?\n((?:#.*\n){1,200}?)# ///\r?$")
 
 
 @dataclass(frozen=True)
@@ -36,82 +25,59 @@ class Profile:
     adapter: str
     """Empty if the wheel is for no framework that the hub runs."""
     module: str
-    arguments: dict[str, Any] = field(default_factory=dict)
-    reward_range: list[float] | None = None
+    settings: Settings = field(default_factory=Settings)
     key_variables: list[str] = field(default_factory=list)
     """Variables that the code expects to hold a key. The sandbox gives them placeholders."""
-
-    @property
-    def bounds(self) -> list[str]:
-        """Requirements to add to the wheel's own, so that its framework still runs it."""
-        return BOUNDS.get(self.adapter, [])
+    bounds: list[str] = field(default_factory=list)
+    """Requirements to add to the wheel's own, so that its framework still runs it."""
+    script_requirements: list[str] = field(default_factory=list)
+    """What its PEP 723 scripts name, which the framework would install as it runs them."""
 
 
 def read_profile(wheel: Wheel) -> Profile:
-    defines_loader = imports_v1 = False
+    signs: set[str] = set()
     variables: set[bytes] = set()
-    settings: dict[str, Any] = {}
+    script_requirements: set[str] = set()
+    settings, own_module = Settings(), _own_module(wheel)
     with zipfile.ZipFile(wheel.path) as archive:
         for info in archive.infolist():
             path = PurePosixPath(info.filename)
-            is_settings = str(path) in ("rlhub.toml", f"{wheel.module}/rlhub.toml")
+            is_settings = str(path) in ("rlhub.toml", f"{own_module}/rlhub.toml")
             if is_settings or path.suffix == ".py":
                 with archive.open(info) as stream:
                     content = stream.read(MAX_TEXT_BYTES)
                 if is_settings:
-                    settings = parse_toml(content, "rlhub.toml")
-                defines_loader |= bool(_DEFINES_LOADER.search(content))
-                imports_v1 |= bool(_IMPORTS_V1.search(content))
+                    settings = read_settings(content)
+                signs.update(name for name, sign in SIGNS.items() if sign.search(content))
                 variables.update(_KEY_VARIABLE.findall(content))
-    if unknown := sorted(settings.keys() - {"arguments", "reward_range"}):
-        raise InvalidPackage(
-            f"rlhub.toml has the unknown key {unknown[0]!r}: it takes reward_range and [arguments]."
-        )
+                script_requirements.update(_script_requirements(content))
+    adapter = settings.framework or detect(wheel, signs)
+    framework = FRAMEWORKS.get(adapter)
+    is_bounded = framework and framework.distribution != wheel.name
     return Profile(
-        adapter=_adapter(wheel, defines_loader=defines_loader, imports_v1=imports_v1),
-        module=wheel.module,
-        arguments=_arguments(settings.get("arguments", {})),
-        reward_range=_reward_range(settings.get("reward_range")),
+        adapter=adapter,
+        module=own_module if adapter in SEEDED else wheel.module,
+        settings=settings,
         key_variables=sorted(name.decode() for name in variables)[:_MAX_KEY_VARIABLES],
+        bounds=[framework.distribution + framework.bound] if framework and is_bounded else [],
+        script_requirements=sorted(script_requirements) if adapter == V1 else [],
     )
 
 
-def framework_requirements(wheel: Wheel) -> list[Requirement]:
-    requirements = map(Requirement, wheel.dependencies)
-    return [one for one in requirements if canonicalize_name(one.name) == FRAMEWORK]
+def _own_module(wheel: Wheel) -> str:
+    """The one named like the package, else its only one. A thin wheel may have none."""
+    tops = {
+        name.partition("/")[0].removesuffix(".py") for name in wheel.members if name.endswith(".py")
+    }
+    tops = {name for name in tops if name.isidentifier()} - {"tests"}
+    if wheel.module in tops or len(tops) > 1 or f"{wheel.module}/rlhub.toml" in wheel.members:
+        return wheel.module
+    return tops.pop() if tops else ""
 
 
-def _adapter(wheel: Wheel, *, defines_loader: bool, imports_v1: bool) -> str:
-    declared = framework_requirements(wheel)
-    is_past_classic = any(
-        Version(clause.version.removesuffix(".*")) > LAST_CLASSIC
-        for requirement in declared
-        for clause in requirement.specifier
-        if clause.operator in (">", ">=", "==", "~=")
-    )
-    if imports_v1 and (is_past_classic or not defines_loader):
-        return V1
-    return CLASSIC if defines_loader or declared else ""
-
-
-def _arguments(value: object) -> dict[str, Any]:
-    try:
-        if isinstance(value, dict) and "\\u0000" not in json.dumps(value, allow_nan=False):
-            return value
-    except (TypeError, ValueError):
-        pass
-    raise InvalidPackage(
-        "arguments in rlhub.toml must be a table of text, finite numbers, booleans, "
-        "lists and tables."
-    )
-
-
-def _reward_range(value: object) -> list[float] | None:
-    match value:
-        case None:
-            return None
-        case [int() | float() as low, int() | float() as high] if (
-            -MAX_REWARD < low < high < MAX_REWARD
-        ):
-            return [float(low), float(high)]
-    raise InvalidPackage("reward_range in rlhub.toml must be [lowest, highest], such as [0, 1].")
+def _script_requirements(content: bytes) -> list[str]:
+    with suppress(InvalidPackage, InvalidRequirement, TypeError):
+        if header := _SCRIPT_HEADER.match(content, max(content.find(b"# /// script"), 0)):
+            script = parse_toml(re.sub(rb"(?m)^# ?", b"", header[1]), "A script's header")
+            return [str(Requirement(line)) for line in script.get("dependencies", [])]
+    return []

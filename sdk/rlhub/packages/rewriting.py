@@ -4,6 +4,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
 from rlhub.digests import digest_of_bytes
 from rlhub.packages.record import format_record, record_row
@@ -17,12 +18,13 @@ def rewrite_wheel(wheel: Wheel, *, dependencies: Sequence[str], without: Collect
     rewritten, rows = wheel.path.with_suffix(".new"), []
     with zipfile.ZipFile(wheel.path) as old, zipfile.ZipFile(rewritten, "w") as new:
         for info in old.infolist():
-            if info.filename == metadata:
+            name = str(PurePosixPath(info.filename))  # some backends write ./README.md
+            if name == metadata:
                 content = _with_dependencies(old.read(info), dependencies)
                 new.writestr(info, content)
-                rows.append(record_row(metadata, digest_of_bytes(content), len(content)))
-            elif info.filename not in (record, *without) and not info.is_dir():
-                rows.append(record_row(info.filename, wheel.digests[info.filename], info.file_size))
+                rows.append(record_row(info.filename, digest_of_bytes(content), len(content)))
+            elif name not in (record, *without) and not info.is_dir():
+                rows.append(record_row(info.filename, wheel.digests[name], info.file_size))
                 with old.open(info) as source, new.open(info, "w") as target:
                     shutil.copyfileobj(source, target)
         new.writestr(old.getinfo(record), format_record([*rows, [record, "", ""]]))

@@ -1,6 +1,7 @@
 """Answers the host's requests; see protocol.py."""
 
 import asyncio
+import contextlib
 import importlib
 import json
 import os
@@ -9,12 +10,14 @@ import socket
 import sys
 import threading
 import traceback
+from pathlib import Path
 from typing import Any
 
-from .adapter import KEY_VARIABLE, Adapter, AdapterFactory, EpisodeFailed, Needs
+from .adapter import KEY_VARIABLE, Adapter, AdapterFactory, EpisodeFailed, Needs, Package
+from .doorway import open_doorway
+from .home import pack_home, restore_home
 from .protocol import ADAPTERS, VERSION, Json, encode
-
-LOOPBACK = "127.0.0.1"
+from .roles import episode_at, redirect_openai_clients
 
 
 class Runner:
@@ -25,19 +28,9 @@ class Runner:
         self._channel = channel
         self._requests = channel.makefile("rb")
         self._sending = threading.RLock()
-        self._gateway = self._open_gateway()
-        sys.addaudithook(self._report_lookup)
-
-    def _open_gateway(self) -> str:
-        with socket.create_server((LOOPBACK, 0)) as listener:
-            socket.send_fds(self._channel, [b"\0"], [listener.fileno()])
-            address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
-        # As a proxy the gateway relays nothing, but learns which hosts any program wanted.
-        for name in ("http_proxy", "https_proxy"):
-            os.environ[name] = os.environ[name.upper()] = address
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{LOOPBACK},localhost"
+        self._gateway = open_doorway(channel)
         os.environ[KEY_VARIABLE] = "placeholder"
-        return address
+        sys.addaudithook(self._report_lookup)
 
     def _report_lookup(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("socket.getaddrinfo", "socket.gethostbyname") and arguments[0]:
@@ -60,19 +53,37 @@ class Runner:
     def serve(self) -> None:
         # Loading comes before any event loop: packages start loops of their own as they load.
         while (request := self._receive())["op"] != "play":
-            try:
-                result = self._load(request) if request["op"] == "load" else self._list(request)
-                self._send({"id": request["id"], "result": result})
-            except (Exception, SystemExit) as error:
-                self._send({"id": request["id"], "failure": describe_failure(error)})
+            self._answer(request)
         asyncio.run(self._play_all(request))
+
+    def _answer(self, request: Json) -> None:
+        work = {
+            "load": self._load,
+            "tasks": self._list,
+            "references": self._references,
+            "freeze": self._freeze,
+        }[request["op"]]
+        try:
+            self._send({"id": request["id"], "result": work(request)})
+        except (Exception, SystemExit) as error:
+            self._send({"id": request["id"], "failure": describe_failure(error)})
 
     def _load(self, request: Json) -> Json:
         random.seed(0)
+        if request["data"]:
+            restore_home(Path(request["data"]))
+        redirect_openai_clients(self._gateway)
         module, name = ADAPTERS[request["adapter"]]
         factory: AdapterFactory = getattr(importlib.import_module(f".{module}", __package__), name)
-        self.adapter = factory(request["module"], request["arguments"])
+        self.adapter = factory(Package(request["module"], request["arguments"], request["ids"]))
         return self.adapter.describe()
+
+    def _freeze(self, request: Json) -> Json:
+        # Checks use only the evaluation split, but a trainer will want the rest.
+        with contextlib.suppress(Exception):
+            getattr(self.adapter, "read_data", dict)()
+        pack_home(request["descriptor"])
+        return {}
 
     def _list(self, request: Json) -> Json:
         self.tasks, count = self.adapter.list_tasks(request["limit"])
@@ -82,10 +93,16 @@ class Runner:
             "references": [self.adapter.reference_reply(task) for task in self.tasks],
         }
 
+    def _references(self, request: Json) -> Json:
+        tasks = (self.adapter.from_json(one, self.tasks[0]) for one in request["tasks"])
+        return {"references": list(map(self.adapter.reference_reply, tasks))}
+
     async def _play_all(self, request: Json) -> None:
         playing = set()
         while True:
-            episode = asyncio.create_task(self._play(request))
+            is_a_play = request["op"] == "play"
+            work = self._play(request) if is_a_play else asyncio.to_thread(self._answer, request)
+            episode = asyncio.create_task(work)
             playing.add(episode)
             episode.add_done_callback(playing.discard)
             request = await asyncio.to_thread(self._receive)
@@ -98,7 +115,9 @@ class Runner:
                 task = self.tasks[given]
             else:
                 task = self.adapter.from_json(given, self.tasks[0])
-            score = await self.adapter.play(task, f"{self._gateway}/{request['token']}/v1")
+            base_url = f"{self._gateway}/{request['token']}/v1"
+            with episode_at(base_url):
+                score = await self.adapter.play(task, base_url)
             result = {"reward": float(score.reward), "metrics": score.metrics}
             self._send({"id": request["id"], "result": result})
         except (Exception, SystemExit) as error:

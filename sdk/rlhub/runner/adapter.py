@@ -20,6 +20,14 @@ class EpisodeFailed(Exception):
         self.in_grader = in_grader
 
 
+@dataclass(frozen=True)
+class Package:
+    module: str
+    arguments: Json
+    ids: list[str]
+    """Those that its rlhub.toml names."""
+
+
 @dataclass
 class Score:
     reward: float
@@ -30,7 +38,7 @@ class Adapter(Protocol):
     """Tasks are the framework's own objects, until `to_json` or from `from_json`."""
 
     def describe(self) -> Json:
-        """The environment's class, as `kind`."""
+        """The environment's class or id as `kind`, and any other facts about it."""
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         """The first evaluation tasks, and how many there are (None if endless)."""
@@ -46,8 +54,7 @@ class Adapter(Protocol):
     async def play(self, task: Any, base_url: str) -> Score: ...
 
 
-AdapterFactory = Callable[[str, Json], Adapter]
-"""Loads an environment from its module's name and its arguments."""
+AdapterFactory = Callable[[Package], Adapter]
 
 MODEL = "policy"
 """The gateway replaces this with the real model's name."""

@@ -2,8 +2,9 @@
 
 The runner first sends one byte carrying a socket that listens on its own loopback; the host's
 gateway serves that socket. Then the host sends requests `{"id", "op", ...}` (load, tasks, then
-any number of concurrent plays), and the runner answers each with `{"id", "result"}` or
-`{"id", "failure"}`. At any time it may send `{"host"}`: the environment looked that name up.
+any number of concurrent plays, and perhaps freeze), and the runner answers each with
+`{"id", "result"}` or `{"id", "failure"}`. At any time it may send `{"host"}`: the environment
+looked that name up.
 """
 
 import json
@@ -11,9 +12,14 @@ from typing import Any
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 32 << 20
+MAX_STEPS = 2000
+JUDGE, USER, OPPONENT = ROLES = ("judge", "user", "opponent")
+"""Who else may be a model in an episode, besides the policy."""
 ADAPTERS = {
     "verifiers-classic": ("verifiers_classic", "ClassicAdapter"),
     "verifiers-v1": ("verifiers_v1", "V1Adapter"),
+    "gymnasium": ("gymnasium_envs", "GymnasiumAdapter"),
+    "reasoning-gym": ("reasoning_gym_sets", "ReasoningGymAdapter"),
 }
 """Each one's module and class. The module's `load` is what `rlhub.load` gives a trainer."""
 

@@ -1,5 +1,6 @@
 """Classic verifiers, up to 0.3.1: the package offers `load_environment()`."""
 
+import contextlib
 import contextvars
 import copy
 import importlib
@@ -11,20 +12,29 @@ from typing import Any
 import verifiers as vf
 from openai import AsyncOpenAI
 
-from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Score, match_answer_type
-from .protocol import Json
+from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
+from .protocol import USER, Json
+from .roles import calls_as
 
 _grader_errors: contextvars.ContextVar[list[EpisodeFailed]] = contextvars.ContextVar("errors")
 
 
-def load(module: str, arguments: Json) -> Any:
-    return vf.load_environment(module, **arguments)
+def load(package: Package) -> Any:
+    return vf.load_environment(package.module, **package.arguments)
+
+
+def read_data(env: Any) -> None:
+    """Have it read now the data sets that it would read later."""
+    for split in (env.get_eval_dataset, env.get_dataset):
+        with contextlib.suppress(ValueError):  # which means that it has no such split
+            split()
 
 
 class ClassicAdapter:
     _system_prompt: Any = None
 
-    def __init__(self, module: str, arguments: Json) -> None:
+    def __init__(self, package: Package) -> None:
+        module, arguments = package.module, package.arguments
         loader = importlib.import_module(module).load_environment
         missing = [
             name
@@ -40,9 +50,14 @@ class ClassicAdapter:
             kind = type(self.env).__name__
             raise TypeError(f"load_environment() returned {kind}, not a verifiers Environment")
         _watch_for_grader_errors()
+        _cast_responder_as_user(self.env)
 
     def describe(self) -> Json:
-        return {"kind": type(self.env).__name__}
+        tools = sorted(getattr(self.env, "tool_map", {}))
+        return {"kind": type(self.env).__name__, **({"tools": tools} if tools else {})}
+
+    def read_data(self) -> None:
+        read_data(self.env)
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         dataset = self.env.get_eval_dataset()
@@ -121,6 +136,20 @@ def _shared_system_prompt(tasks: list[Json]) -> Any:
         case [{"role": "system", "content": content} as first, *others]:
             return content if all(other == first for other in others) else None
     return None
+
+
+def _cast_responder_as_user(env: Any) -> None:
+    """A model that answers the policy between its turns is a simulated user; any other, a judge."""
+    for inner in getattr(env, "envs", []):
+        _cast_responder_as_user(inner)
+    respond = getattr(env, "env_response", None)
+    if inspect.iscoroutinefunction(respond):
+
+        async def respond_as_user(*args: Any, **options: Any) -> Any:
+            with calls_as(USER):
+                return await respond(*args, **options)
+
+        env.env_response = respond_as_user
 
 
 def _ignore(*_: object) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import importlib
 import itertools
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -16,35 +17,61 @@ from verifiers.v1.configs.client import EvalClientConfig
 from verifiers.v1.runtimes.subprocess import SubprocessRuntime
 from verifiers.v1.utils import loaders
 
-from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Score, match_answer_type
-from .protocol import Json
+from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
+from .protocol import JUDGE, OPPONENT, USER, Json
+from .roles import url_for
 
 _MAX_COUNTED_TASKS = 100_000
 
 
-def load(module: str, arguments: Json) -> Any:
-    config = loaders.resolve_env_config({"taskset": {**arguments, "id": module}})
+def load(package: Package) -> Any:
+    config = loaders.resolve_env_config({"taskset": {**package.arguments, "id": package.module}})
     return loaders.load_environment(config)
 
 
+def read_data(env: Any) -> None:
+    """Have it read now the data that it would read each time that its tasks are listed."""
+    if env.taskset.bounded:
+        tasks = list(env.taskset.load())
+        env.taskset.load = lambda: tasks
+
+
 class V1Adapter:
-    def __init__(self, module: str, arguments: Json) -> None:
+    def __init__(self, package: Package) -> None:
+        module, arguments = package.module, package.arguments
         # The framework's loader reports any missing import as "taskset not found".
         importlib.import_module(module)
         SubprocessRuntime.prepare_uv_script = _prepare_script_without_installing
         taskset = {**arguments, "id": module}
         seats = agent_config_fields(loaders.resolve_env_config({"taskset": taskset}))
-        if len(seats) > 1:
-            raise Needs(f"a model for each of {', '.join(seats)}")
+        self._roles = _cast(list(seats))
         overrides = {name: _local_seat(seat, module) for name, seat in seats.items()}
         self.env = loaders.load_environment(
             loaders.resolve_env_config({"taskset": taskset, **overrides})
         )
+        self._seat_agents_by_role()
         self._resources = contextlib.AsyncExitStack()
         self._serving: asyncio.Future[None] | None = None
 
+    def _seat_agents_by_role(self) -> None:
+        """An episode's agents are made from the shared config, with nothing awaited meanwhile."""
+        make_agents = self.env._episode_agents
+
+        def make_for_episode(context: Any, *rest: Any) -> Any:
+            for name, seat in agent_config_fields(self.env.config).items():
+                url = context.client.base_url
+                url = url_for(self._roles[name], url) if self._roles[name] else url
+                seat.client = EvalClientConfig(base_url=url, api_key_var=KEY_VARIABLE)
+            return make_agents(context, *rest)
+
+        self.env._episode_agents = make_for_episode
+
     def describe(self) -> Json:
-        return {"kind": type(self.env.taskset).__name__}
+        seats = {name: role or "policy" for name, role in self._roles.items()}
+        return {
+            "kind": type(self.env.taskset).__name__,
+            **({"seats": seats} if len(seats) > 1 else {}),
+        }
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         remaining = iter(self.env.taskset)
@@ -93,8 +120,22 @@ class V1Adapter:
                 error.traceback or "",
                 in_grader=error.type == "TaskError" and " scoring" in error.message,
             )
-        rewards = [trace.reward for trace in episode.traces]
-        return Score(sum(rewards) / len(rewards), dict(episode.traces[-1].metrics))
+        own = [trace for trace in episode.traces if not self._roles.get(trace.agent.name)]
+        if not own:
+            raise EpisodeFailed("The policy took no part in the episode.")
+        return Score(sum(trace.reward for trace in own) / len(own), dict(own[-1].metrics))
+
+
+def _cast(seats: list[str]) -> dict[str, str]:
+    """Each seat's role. The policy, which has none, takes the first that is no judge or user."""
+
+    def role_of(name: str) -> str:
+        if re.search("judge|grader|verifier|critic", name):
+            return JUDGE
+        return USER if re.search("user|customer", name) else OPPONENT
+
+    policy = next((name for name in seats if role_of(name) == OPPONENT), seats[0])
+    return {name: "" if name == policy else role_of(name) for name in seats}
 
 
 def _local_seat(seat: Any, module: str) -> Json:

@@ -2,21 +2,8 @@
 
 import pytest
 
-from rlhub.engine.local import check_package
 from rlhub.engine.report import Verdict
-from rlhub.packages.project import Package
-from rlhub.packages.wheel import read_wheel
-from tests.support.packages import V1, classic, make_wheel
-
-
-@pytest.fixture
-def check(tmp_path, sandbox):
-    def check(**options):
-        wheel = read_wheel(make_wheel(tmp_path, **options))
-        checks = list(check_package(Package(wheel, None), sandbox))
-        return Verdict.of(checks), {one.id: one for one in checks}
-
-    return check
+from tests.support.packages import V1, classic, stepper
 
 
 def multi_turn(methods):
@@ -26,17 +13,6 @@ def multi_turn(methods):
         "    async def env_response(self, messages, state, **_):\n"
         "        return [vf.UserMessage(content='Again.')]\n" + methods
     )
-
-
-@pytest.mark.parametrize(
-    ("code", "framework"), [(classic(), "0.3.1"), (V1, "0.4.")], ids=["classic", "v1"]
-)
-def test_both_generations_pass_from_an_open_bound(check, code, framework):
-    verdict, checks = check(code=code)
-    assert verdict == Verdict("pass"), checks
-    assert f"verifiers {framework}" in checks["build"].summary
-    assert checks["episodes"].summary.endswith("Rewards: 0, 0, 1.")
-    assert checks["supplied-tasks"].status == "pass"
 
 
 @pytest.mark.slow
@@ -49,6 +25,42 @@ def test_older_classic_versions_pass(check, version):
     assert checks["supplied-tasks"].status == "pass"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("load", "requires", "found"),
+    [
+        ("from verifiers.utils.response_utils import parse_response_messages", ">=0.1.8", "0.1."),
+        ("{'0.1.8': 1}[vf.__version__[:5]]", ">=0.1.8", "0.1.8"),
+    ],
+    ids=["a name that is gone", "another error"],
+)
+def test_an_older_framework_is_locked_when_the_newest_does_not_run_it(check, load, requires, found):
+    verdict, checks = check(code=classic(load=load), requires=[f"verifiers{requires}"])
+    assert (verdict, checks["build"].status) == (Verdict("pass"), "warn"), checks
+    assert f"with verifiers {found}" in checks["build"].summary
+    assert f'Add "verifiers<={found}' in checks["build"].remedy
+
+
+def test_at_most_three_older_versions_are_tried(check):
+    verdict, checks = check(**stepper(load="None + 1"))
+    assert verdict == Verdict("fail", "load")
+    assert len(checks["load"].summary.partition("also fails on gymnasium ")[2].split()) == 3
+
+
+@pytest.mark.slow
+def test_what_a_v1_script_would_install_is_in_the_build(check):
+    script = (
+        '# /// script\n# dependencies = ["roman"]\n# ///\nimport roman; print(roman.toRoman(4))'
+    )
+    run = f"assert (await runtime.run_uv_script({script!r})).stdout == 'IV\\n'"
+    code = V1.replace("trace: vf.Trace)", "trace: vf.Trace, runtime: vf.Runtime)")
+    code = code.replace(
+        "        if self.data.answer ==", f"        {run}\n        if self.data.answer =="
+    )
+    verdict, checks = check(code=code, files={"verify.py": script})
+    assert (verdict, checks["episodes"].status) == (Verdict("pass"), "pass"), checks
+
+
 @pytest.mark.parametrize(
     ("options", "step", "words"),
     [
@@ -59,7 +71,12 @@ def test_older_classic_versions_pass(check, version):
         ({"code": classic(load="vf.Imagined")}, "load", "Imagined, which verifiers 0.3.1 lacks"),
         ({"code": classic(grade="return float('nan')")}, "episodes", "not a finite number"),
         ({"code": classic(grade="return 1 / 0")}, "episodes", "division by zero"),
-        ({"code": multi_turn("")}, "episodes", "did not end within 200 model calls"),
+        pytest.param(
+            {"code": multi_turn("")},
+            "episodes",
+            "did not end within 200 model calls",
+            marks=pytest.mark.slow,
+        ),
         (
             {"code": multi_turn("    @vf.stop\n    async def done(self, state): return True")},
             "episodes",
@@ -78,18 +95,12 @@ def test_a_failure_names_its_step_cause_and_remedy(check, options, step, words):
     ("options", "need"),
     [
         ({"code": classic(parameters="server")}, "the argument server"),
-        (
-            {
-                "code": classic(
-                    load="from verifiers.utils.response_utils import parse_response_messages"
-                ),
-                "requires": ["verifiers>=0.1.8"],
-            },
-            "an older verifiers",
-        ),
+        ({"files": {"rlhub.toml": f"image = 'example.org/box@sha256:{0:064}'"}}, "a container"),
+        ({"files": {"rlhub.toml": "needs = 'a paid search API'"}}, "a paid search API"),
+        (stepper(load="raise RuntimeError('Found no NVIDIA driver')"), "a GPU"),
         ({"requires": ["tool @ git+https://forge.example/tool"]}, "forge.example"),
         ({"metadata": ["Requires-Python: <3.8"]}, "Python <3.8"),
-        ({"code": "import gymnasium", "requires": []}, "a supported framework"),
+        ({"code": "pass", "requires": []}, "a supported framework"),
     ],
 )
 def test_what_cannot_run_here_says_what_it_needs(check, options, need):

@@ -8,6 +8,7 @@ import pytest
 from rlhub.engine.endpoints import EndpointRefused, Model, is_public, parse_base_url, vet
 from rlhub.engine.gateway import Gateway
 from rlhub.engine.policies import ModelError
+from rlhub.engine.tickets import Ticket
 from tests.support.model_server import ModelServer
 
 QUESTION = {"messages": [{"role": "user", "content": "2+3"}]}
@@ -32,7 +33,7 @@ def gateway():
 
 
 def test_the_gateway_alone_sets_the_key_model_and_sampling(gateway, model, model_server):
-    with gateway.admit(model) as ticket:
+    with gateway.admit(Ticket(model)) as ticket:
         response = gateway.post(ticket, model="bigger", temperature=2, n=50)
     assert response.json()["choices"][0]["message"]["content"] == "5"
     [sent] = model_server.requests
@@ -42,7 +43,7 @@ def test_the_gateway_alone_sets_the_key_model_and_sampling(gateway, model, model
 
 
 def test_a_token_dies_with_its_episode(gateway, model, model_server):
-    with gateway.admit(model) as ticket:
+    with gateway.admit(Ticket(model)) as ticket:
         pass
     assert gateway.post(ticket).status_code == 403
     assert model_server.requests == []
@@ -50,7 +51,7 @@ def test_a_token_dies_with_its_episode(gateway, model, model_server):
 
 def test_an_endpoints_error_text_is_not_relayed(gateway, model, model_server):
     model_server.answer = lambda _: (401, {}, json.dumps({"error": "bad key sk-secret"}))
-    with gateway.admit(model) as ticket:
+    with gateway.admit(Ticket(model)) as ticket:
         response = gateway.post(ticket)
     assert "sk-secret" not in response.text
     assert ticket.model_error == "The endpoint answered 401 Unauthorized."

@@ -69,6 +69,7 @@ def test_instructions_written_into_every_row_reach_supplied_tasks(play):
     assert [one["content"] for one in episode.transcript[0]["messages"]] == ["Sum.", "4+4"]
 
 
+@pytest.mark.slow
 def test_v1_plays_supplied_questions(play):
     episodes = play(V1, [("20+3", 23), ("20+4", "0"), ("20+5", "raise")])
     assert [episode.reward for episode in episodes] == [1, 0, None]

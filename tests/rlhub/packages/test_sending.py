@@ -11,6 +11,7 @@ from rlhub.digests import CHUNK_BYTES
 from rlhub.errors import InvalidPackage
 from rlhub.packages.project import Package, make_package
 from rlhub.packages.record import require_true_record
+from rlhub.packages.rewriting import rewrite_wheel
 from rlhub.packages.secrets import require_no_secret
 from rlhub.packages.uv_sources import require_no_lost_source, sources_for, with_source_urls
 from rlhub.packages.wheel import read_wheel
@@ -66,6 +67,13 @@ def test_a_wheel_loses_ignored_files_and_gains_the_urls_of_its_sources(tmp_path)
     assert package.wheel.dependencies == [f"helper @ git+{GIT}"]
     assert package.wheel.summary == "Add two numbers"
     require_true_record(package.wheel)
+
+
+def test_a_member_written_with_a_leading_dot_is_rewritten_too(tmp_path):
+    wheel = read_wheel(make_wheel(tmp_path, files={"./README.md": "", "./notes.log": ""}))
+    rewritten = rewrite_wheel(wheel, dependencies=[], without=["notes.log"])
+    assert set(wheel.members) - set(rewritten.members) == {"notes.log"}
+    require_true_record(rewritten)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlhub.errors import InvalidPackage
-from rlhub.packages.profile import CLASSIC, read_profile
-from rlhub.packages.profile import V1 as V1_ADAPTER
+from rlhub.packages.frameworks import CLASSIC, GYMNASIUM, REASONING_GYM
+from rlhub.packages.frameworks import V1 as V1_ADAPTER
+from rlhub.packages.profile import read_profile
 from rlhub.packages.wheel import read_wheel
 from tests.support.packages import V1, classic, make_wheel
 
@@ -59,7 +60,12 @@ def test_a_damaged_wheel_is_refused_or_read_unchanged(tmp_path_factory, data):
         (classic(), ["verifiers>=0.1.3"], CLASSIC, ["verifiers<=0.3.1"]),
         (V1, ["verifiers"], V1_ADAPTER, ["verifiers<0.5"]),
         (V1 + "def load_environment(): ...", ["verifiers>=0.4"], V1_ADAPTER, ["verifiers<0.5"]),
-        ("import gymnasium", ["gymnasium"], "", []),
+        ("import gymnasium", [], GYMNASIUM, ["gymnasium<2"]),
+        ("pass", ["minigrid"], GYMNASIUM, ["gymnasium<2"]),
+        ("def load_environment(): ...", ["gymnasium"], GYMNASIUM, ["gymnasium<2"]),
+        ("pass", ["Reasoning_Gym"], REASONING_GYM, ["reasoning-gym<0.2"]),
+        (classic(), ["reasoning-gym", "verifiers"], CLASSIC, ["verifiers<=0.3.1"]),
+        ("pass", ["gymnasium; extra == 'demo'"], "", []),
     ],
 )
 def test_the_generation_is_read_from_the_code(tmp_path, code, requires, adapter, bounds):
@@ -68,7 +74,18 @@ def test_the_generation_is_read_from_the_code(tmp_path, code, requires, adapter,
 
 
 @pytest.mark.parametrize(
-    "text", ["reward_range = [1, 0]", "reward_range = [0, nan]", "args = 1", "arguments = 1", "= ="]
+    "text",
+    [
+        "reward_range = [1, 0]",
+        "reward_range = [0, nan]",
+        "args = 1",
+        "arguments = 1",
+        "= =",
+        "image = 'example.org/box:latest'",
+        "ids = 'A-v0'",
+        "framework = 'other'",
+        "[scripted]\npolicy = 'a'",
+    ],
 )
 def test_bad_settings_are_refused(tmp_path, text):
     with pytest.raises(InvalidPackage, match=r"rlhub\.toml"):

@@ -21,6 +21,7 @@ import httpx
 from packaging.requirements import Requirement
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
 from uv import find_uv_bin
 
 from rlhub.cache import cache_area
@@ -136,19 +137,27 @@ def _best_wheel(package: dict[str, Any], python: Python) -> IndexFile:
     return min(files, key=rank)
 
 
-def newest_sdist(requirement: Requirement, python: Python) -> IndexFile | None:
-    page_url = f"{_index_url(python)}/{requirement.name}/"
+def index_files(name: str, python: Python) -> list[IndexFile]:
+    """A package's wheels and source archives, but for yanked ones."""
+    page_url = f"{_index_url(python)}/{name}/"
     with _downloaded(page_url) as page:
         links = _Links()
         links.feed(page.read().decode(errors="replace"))
-    found = {}
+    files = []
     for href in links.hrefs:
         url, _, digest = urljoin(page_url, href).partition("#sha256=")
-        file = IndexFile(requirement.name, "", url, f"sha256:{digest}")
+        file = IndexFile(name, "", url, f"sha256:{digest}")
+        parse = parse_wheel_filename if file.filename.endswith(".whl") else parse_sdist_filename
         with suppress(ValueError):
-            found[parse_sdist_filename(file.filename)[1]] = file
+            files.append(replace(file, version=str(parse(file.filename)[1])))
+    return files
+
+
+def newest_sdist(requirement: Requirement, python: Python) -> IndexFile | None:
+    files = index_files(requirement.name, python)
+    found = {Version(one.version): one for one in files if not one.filename.endswith(".whl")}
     version = max(requirement.specifier.filter(found), default=None)
-    return None if version is None else replace(found[version], version=str(version))
+    return None if version is None else found[version]
 
 
 class _Links(HTMLParser):
@@ -157,7 +166,7 @@ class _Links(HTMLParser):
         self.hrefs: list[str] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and (href := dict(attrs).get("href")):
+        if tag == "a" and "data-yanked" not in dict(attrs) and (href := dict(attrs).get("href")):
             self.hrefs.append(href)
 
 

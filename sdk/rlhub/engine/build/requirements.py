@@ -1,7 +1,6 @@
 """Vetting a package's requirements before a resolver sees them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,8 +11,8 @@ from rlhub.packages.wheel import Wheel
 from rlhub.wheel_urls import WheelUrl
 
 
-def index_requirements(wheels: Sequence[Wheel], python: Python) -> list[str]:
-    """What a release, and the environments that it depends on, need from the package index."""
+def requirements_of(wheels: Sequence[Wheel], python: Python) -> list[Requirement]:
+    """What a release, and the environments that it depends on, need from outside the hub."""
     filenames = {wheel.filename for wheel in wheels}
     extras: dict[str, set[str]] = {}
     lines: dict[str, list[str]] = {wheel.filename: [] for wheel in wheels}
@@ -27,10 +26,10 @@ def index_requirements(wheels: Sequence[Wheel], python: Python) -> list[str]:
     for wheel in wheels:
         _add_implied_extras(wheel, extras.setdefault(wheel.filename, set()))
     return [
-        line
+        requirement
         for wheel in wheels
-        for line in applicable(lines[wheel.filename], python, extras[wheel.filename])
-        if not (extras[wheel.filename] and Requirement(line).name == wheel.name)
+        for requirement in applying(lines[wheel.filename], python, extras[wheel.filename])
+        if not (extras[wheel.filename] and canonicalize_name(requirement.name) == wheel.name)
     ]
 
 
@@ -44,36 +43,35 @@ def _add_implied_extras(wheel: Wheel, extras: set[str]) -> None:
                 extras.update(one.extras)
 
 
-def applicable(lines: Iterable[str], python: Python, extras: Collection[str] = ()) -> list[str]:
-    """Those that apply on this Python, rewritten so that none can be read as a path or option."""
+def applying(
+    lines: Iterable[str], python: Python, extras: Collection[str] = ()
+) -> list[Requirement]:
     versions = {
         "python_version": python.series,
         "python_full_version": python.version,
         "implementation_version": python.version,
     }
     environments = [{**versions, "extra": extra} for extra in ("", *extras)]
-    vetted = []
+    kept = []
     for requirement in map(Requirement, lines):
         try:
-            if requirement.marker and not any(map(requirement.marker.evaluate, environments)):
-                continue
+            if not requirement.marker or any(map(requirement.marker.evaluate, environments)):
+                kept.append(requirement)
         except (ValueError, KeyError) as error:
             raise Failure(f"The marker in {requirement} cannot be evaluated: {error}") from None
-        if requirement.url:
-            raise Failure(
-                f"The dependency {requirement.name} is given by URL, and builds reach only the "
-                "package index and this hub.",
-                needs=_host(requirement.url),
-                remedy=f"Depend on a version of {requirement.name} that is on the index.",
-            )
-        wanted = ",".join(sorted(map(canonicalize_name, requirement.extras)))
-        name = canonicalize_name(requirement.name) + (f"[{wanted}]" if wanted else "")
-        vetted.append(f"{name}{requirement.specifier}")
-    return vetted
+    return kept
 
 
-def _host(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or "a host"
-    except ValueError:
-        return "a host"
+def plain(requirement: Requirement) -> str:
+    """With no URL or marker, and so that it cannot be read as a path or an option."""
+    extras = ",".join(sorted(map(canonicalize_name, requirement.extras)))
+    name = canonicalize_name(requirement.name) + (f"[{extras}]" if extras else "")
+    return f"{name}{requirement.specifier}"
+
+
+def applicable(lines: Iterable[str], python: Python) -> list[str]:
+    """For tools, which come only from the package index."""
+    requirements = applying(lines, python)
+    if by_url := [one.name for one in requirements if one.url]:
+        raise Failure(f"The build tool {by_url[0]} is given by URL.", needs="a build tool by URL")
+    return list(map(plain, requirements))

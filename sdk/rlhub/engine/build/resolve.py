@@ -2,14 +2,18 @@
 
 import re
 import shutil
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from rlhub.cache import cache_area
+from rlhub.engine.build.git import build_from_url
 from rlhub.engine.build.index import (
     Unresolvable,
     choose_wheels,
@@ -17,13 +21,14 @@ from rlhub.engine.build.index import (
     newest_sdist,
     supported_tags,
 )
-from rlhub.engine.build.requirements import index_requirements
+from rlhub.engine.build.requirements import applying, plain, requirements_of
 from rlhub.engine.build.sdists import build_wheel
 from rlhub.engine.build.wheels import LockedWheel
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python, provide_python
 from rlhub.engine.sandbox import Sandbox
 from rlhub.packages.profile import Profile
+from rlhub.packages.rewriting import rewrite_wheel
 from rlhub.packages.wheel import Wheel
 
 PYTHONS = ("3.12", "3.11", "3.13", "3.10", "3.14")
@@ -42,16 +47,28 @@ def resolve(
     wheel: Wheel, profile: Profile, sandbox: Sandbox, environments: Sequence[Wheel] = ()
 ) -> Lock:
     """`environments` are the hub's own releases that it depends on, directly or not."""
+    if profile.script_requirements:
+        # A script may be only its author's tool, whose needs must not cost the release its build.
+        with suppress(Failure):
+            return _resolve(wheel, profile, profile.script_requirements, sandbox, environments)
+    return _resolve(wheel, profile, [], sandbox, environments)
+
+
+def _resolve(
+    wheel: Wheel, profile: Profile, more: list[str], sandbox: Sandbox, environments: Sequence[Wheel]
+) -> Lock:
     wheels = [wheel, *environments]
     python = _choose_python(wheel, environments)
-    requirements = [*index_requirements(wheels, python), *profile.bounds]
+    needed = [*requirements_of(wheels, python), *applying(more, python)]
+    from_git = _build_git_dependencies(needed, python, sandbox)
+    # A framework from git is the one that its author means, whatever its version says.
+    bounds = [one for one in profile.bounds if Requirement(one).name not in from_git]
     try:
-        chosen = _prefer_newest(requirements, python, sandbox)
+        chosen = _prefer_newest([*map(plain, needed), *bounds], python, sandbox, from_git)
     except Unresolvable as failure:
-        failure.remedy = (
-            "Correct the dependencies in pyproject.toml. The hub adds "
-            f"{', '.join(profile.bounds)} to them, which this kind of environment needs."
-        )
+        failure.remedy = "Correct the dependencies in pyproject.toml."
+        if bounds:
+            failure.remedy += f" The hub adds {bounds[0]}, which this kind of environment needs."
         raise
     names = {parse_wheel_filename(one.filename)[0] for one in chosen}
     if taken := sorted(names.intersection(one.name for one in wheels)):
@@ -62,6 +79,31 @@ def resolve(
         )
     others = [LockedWheel.of_file(one.path, one.filename) for one in environments]
     return Lock(python.version, [*chosen, *others])
+
+
+def _build_git_dependencies(
+    requirements: list[Requirement], python: Python, sandbox: Sandbox
+) -> dict[str, LockedWheel]:
+    """Theirs too. Each wheel loses its own URLs, which the resolver would follow unsandboxed."""
+    built: dict[str, LockedWheel] = {}
+    waiting = [one for one in requirements if one.url]
+    for requirement in waiting:
+        if (name := canonicalize_name(requirement.name)) not in built:
+            if len(built) == MAX_SOURCE_BUILDS:
+                raise Failure(f"It has over {MAX_SOURCE_BUILDS} dependencies given by URL.")
+            wheel = build_from_url(requirement, python, sandbox)
+            needed = applying(wheel.dependencies, python, requirement.extras)
+            waiting += [one for one in needed if one.url]
+            built[name] = _without_urls(wheel, needed)
+    return built
+
+
+def _without_urls(wheel: Wheel, needed: list[Requirement]) -> LockedWheel:
+    lines = [line for line in wheel.dependencies if not Requirement(line).url]
+    lines += [plain(one) for one in needed if one.url]
+    with tempfile.TemporaryDirectory(dir=cache_area("sdists")) as folder:
+        copy = replace(wheel, path=Path(shutil.copy(wheel.path, folder)))
+        return LockedWheel.of_file(rewrite_wheel(copy, dependencies=lines, without=()).path)
 
 
 def _choose_python(wheel: Wheel, environments: Sequence[Wheel]) -> Python:
@@ -88,20 +130,22 @@ def _choose_python(wheel: Wheel, environments: Sequence[Wheel]) -> Python:
     )
 
 
-def _prefer_newest(requirements: list[str], python: Python, sandbox: Sandbox) -> list[LockedWheel]:
+def _prefer_newest(
+    requirements: list[str], python: Python, sandbox: Sandbox, given: dict[str, LockedWheel]
+) -> list[LockedWheel]:
     # With building off, uv would quietly fall back to an ancient release of a direct dependency
     # to avoid one source-only package. Pinning the newest makes it name that package instead.
     with suppress(Unresolvable):
-        newest = choose_wheels(requirements, python, "--no-deps")
+        newest = choose_wheels(requirements, python, "--no-deps", built=list(given.values()))
         pins = [f"{file.name}=={file.version}" for file in newest]
-        return _resolve_building_sources([*requirements, *pins], python, sandbox)
-    return _resolve_building_sources(requirements, python, sandbox)
+        return _resolve_building_sources([*requirements, *pins], python, sandbox, given)
+    return _resolve_building_sources(requirements, python, sandbox, given)
 
 
 def _resolve_building_sources(
-    requirements: list[str], python: Python, sandbox: Sandbox
+    requirements: list[str], python: Python, sandbox: Sandbox, given: dict[str, LockedWheel]
 ) -> list[LockedWheel]:
-    built: dict[str, LockedWheel] = {}
+    built = dict(given)
     while True:
         try:
             chosen = choose_wheels(requirements, python, built=list(built.values()))
@@ -109,7 +153,7 @@ def _resolve_building_sources(
         except Unresolvable as failure:
             wanted = [one for one in _source_only(failure.log) if one.name not in built]
             sdist = newest_sdist(wanted[0], python) if wanted else None
-            if sdist is None or len(built) == MAX_SOURCE_BUILDS:
+            if sdist is None or len(built) >= MAX_SOURCE_BUILDS:
                 raise
         try:
             built[sdist.name] = build_wheel(sdist, python, sandbox)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -18,75 +18,77 @@ from rlhub.engine.programs import Python
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, open_tar
-from rlhub.packages.wheel import read_wheel
+from rlhub.packages.wheel import Wheel, read_wheel
 from rlhub.toml import parse_toml
 
 BUILD_SECONDS = 600
 _DEFAULT_BUILD_REQUIREMENTS = ["setuptools", "wheel"]
 # The only thing writable on the host is one file, whose size the sandbox limits.
 _SCRIPT = """
-    uv=$1 result=$2; shift 2
-    "$uv" build --wheel --offline --no-index --no-config --out-dir wheel "$@" &&
+    uv=$1 result=$2 source=$3 project=$4; shift 4
+    if [ -n "$project" ]; then tar -xzf "$source" && source=./$project || exit; fi
+    "$uv" build --wheel --offline --no-index --no-config --no-sources -o wheel "$@" "$source" &&
     cd wheel && tar -czf "$result" *.whl
 """
 
 
 def build_wheel(sdist: IndexFile, python: Python, sandbox: Sandbox) -> LockedWheel:
+    wheel = build_from_archive(sdist.name, sdist.fetch().path, sdist.digest, python, sandbox)
+    if any(Requirement(line).url for line in wheel.dependencies):
+        raise Failure(f"{sdist.filename} is on the index, yet has a dependency given by URL.")
+    return LockedWheel.of_file(wheel.path)
+
+
+def build_from_archive(
+    name: str, archive: Path, identity: str, python: Python, sandbox: Sandbox, project: str = ""
+) -> Wheel:
+    """Once for each `identity`. `project` is its folder in the archive, unless that is an sdist."""
+
     def fill(folder: Path) -> None:
-        archive = sdist.fetch().path
-        tools = fetch_all(choose_wheels(applicable(_build_requirements(archive), python), python))
+        wanted = applicable(_build_requirements(archive, project), python)
+        tools = fetch_all(choose_wheels(wanted, python))
         uv = Path(find_uv_bin()).resolve()
-        links = [f"--find-links={tool.path.parent}" for tool in tools]
+        options = [f"-p{python.executable}", *(f"--find-links={one.path.parent}" for one in tools)]
         with tempfile.NamedTemporaryFile(dir=folder) as result:
             command = Command(
-                [
-                    "sh",
-                    "-c",
-                    _SCRIPT,
-                    "sh",
-                    uv,
-                    result.name,
-                    f"-p{python.executable}",
-                    *links,
-                    archive,
-                ],
+                ["sh", "-c", _SCRIPT, "sh", uv, result.name, archive, project, *options],
                 readable=[uv, python.prefix, archive, *(tool.path for tool in tools)],
                 writable=[Path(result.name)],
             )
-            sandbox.run(command, doing=f"Building {sdist.name} from source", seconds=BUILD_SECONDS)
-            _take_wheel(Path(result.name), folder, sdist.name)
+            sandbox.run(command, doing=f"Building {name} from source", seconds=BUILD_SECONDS)
+            _take_wheel(Path(result.name), folder, name)
 
-    key = cache_key([sdist.digest, python.version, type(sandbox).__name__])
+    key = cache_key([name, identity, python.version, type(sandbox).__name__])
     try:
-        folder = cached_folder(cache_area("sdists"), key, fill)
+        return read_wheel(next(cached_folder(cache_area("sdists"), key, fill).glob("*.whl")))
     except (InvalidPackage, InvalidRequirement, zipfile.BadZipFile) as error:
-        raise Failure(f"{sdist.filename} does not build into a usable wheel: {error}") from None
-    return LockedWheel.of_file(next(folder.glob("*.whl")))
+        raise Failure(f"{name} does not build into a usable wheel: {error}") from None
 
 
-def _build_requirements(archive: Path) -> list[str]:
-    pyproject = parse_toml(_read_pyproject(archive), f"pyproject.toml in {archive.name}")
+def _build_requirements(archive: Path, project: str) -> list[str]:
+    pyproject = parse_toml(_read_pyproject(archive, project), f"pyproject.toml in {archive.name}")
     match pyproject:
         case {"build-system": {"requires": [*requires]}}:
             return [*map(str, requires), "wheel"]
     return _DEFAULT_BUILD_REQUIREMENTS
 
 
-def _read_pyproject(archive: Path) -> bytes:
+def _read_pyproject(archive: Path, project: str) -> bytes:
+    def is_wanted(name: str) -> bool:
+        if project:
+            return PurePosixPath(name) == PurePosixPath(project, "pyproject.toml")
+        return name.partition("/")[2] == "pyproject.toml"
+
     if archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            for name in filter(_is_pyproject, zipped.namelist()):
+            for name in filter(is_wanted, zipped.namelist()):
                 return zipped.open(name).read(MAX_TEXT_BYTES)
     else:
         with open_tar(archive, archive.name) as tarred:
             for info in tarred:
-                if _is_pyproject(info.name) and info.isreg() and (file := tarred.extractfile(info)):
+                if is_wanted(info.name) and info.isreg() and (file := tarred.extractfile(info)):
                     return file.read(MAX_TEXT_BYTES)
     return b""
-
-
-def _is_pyproject(name: str) -> bool:
-    return name.partition("/")[2] == "pyproject.toml"
 
 
 def _take_wheel(result: Path, folder: Path, name: str) -> None:
@@ -105,6 +107,4 @@ def _take_wheel(result: Path, folder: Path, name: str) -> None:
     wheel = read_wheel(folder / "unchecked", info.name)
     if wheel.name != canonicalize_name(name):
         raise InvalidPackage(f"its build made a wheel for {wheel.name}.")
-    if any(Requirement(line).url for line in wheel.dependencies):
-        raise InvalidPackage("it has a dependency given by URL.")
     wheel.path.rename(folder / wheel.filename)

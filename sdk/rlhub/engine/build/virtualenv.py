@@ -49,6 +49,10 @@ class Virtualenv:
     def folders(self) -> list[Path]:
         return [self.own, self.dependencies, self.python.prefix]
 
+    @property
+    def programs(self) -> list[Path]:
+        return [self.own / "bin", self.dependencies / "bin"]
+
     def without_paths(self, log: str) -> str:
         """A log whose file names start at the package, not at this machine's cache."""
         for folder in self.folders:
@@ -62,6 +66,11 @@ def install(release: LockedWheel, lock: Lock, sandbox: Sandbox) -> Virtualenv:
     dependencies = _install(lock.dependencies, python, sandbox, link="")
     link = f"import site; site.addsitedir({str(_site_packages(dependencies, python))!r})"
     return Virtualenv(python, _install([release], python, sandbox, link=link), dependencies)
+
+
+def install_apart(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox) -> Path:
+    """A site-packages folder that holds only these."""
+    return _site_packages(_install(wheels, python, sandbox, link=""), python)
 
 
 def forget_wheel(wheel: LockedWheel) -> None:

@@ -20,11 +20,13 @@ class Limits:
     scratch_mb: int = 1024
     processes: int = 512
     output_mb: int = 16
+    data_mb: int = 512
+    """For what a build downloads: its data, or one git dependency."""
 
     @classmethod
     def from_environment(cls) -> "Limits":
         chosen = {}
-        for name in ("seconds", "memory_mb", "scratch_mb", "processes"):
+        for name in ("seconds", "memory_mb", "scratch_mb", "processes", "data_mb"):
             variable = f"RLHUB_SANDBOX_{name.upper()}"
             if value := os.environ.get(variable):
                 if not (value.isdecimal() and int(value) > 0):
@@ -44,6 +46,7 @@ class Command:
     """Folders to put first on PATH."""
     variables: Mapping[str, str] = field(default_factory=dict)
     inherited: Sequence[int] = ()
+    extra_scratch_mb: int = 0
 
     def environment(self, scratch: str) -> dict[str, str]:
         folders = [*map(str, self.programs), "/usr/local/bin", "/usr/bin", "/bin"]

@@ -105,7 +105,7 @@ class Bubblewrap(Sandbox):
         yield from ("--proc", "/proc", "--dev", "/dev")
         # It reads as zeros too, but cannot be mapped to get shared anonymous memory.
         yield from ("--dev-bind", "/dev/full", "/dev/zero")
-        sizes = {SCRATCH: self.limits.scratch_mb << 20, "/dev/shm": SHARED_MEMORY_BYTES}
+        sizes = {SCRATCH: self._scratch_bytes(command), "/dev/shm": SHARED_MEMORY_BYTES}
         for folder, size in sizes.items():
             yield from ("--perms", "1777", "--size", str(size), "--tmpfs", folder)
         binds = [("--ro-bind-try", Path(path)) for path in SYSTEM_FILES]
@@ -119,8 +119,11 @@ class Bubblewrap(Sandbox):
         for folder in (*hidden, "/dev", "/"):
             yield from ("--remount-ro", folder)
 
+    def _scratch_bytes(self, command: Command) -> int:
+        return (self.limits.scratch_mb + command.extra_scratch_mb) << 20
+
     def _resource_limits(self, command: Command) -> list[str]:
-        file_bytes = MAX_INSTALLED_FILE_BYTES if command.writable else self.limits.scratch_mb << 20
+        file_bytes = MAX_INSTALLED_FILE_BYTES if command.writable else self._scratch_bytes(command)
         return [
             *("prlimit", f"--nproc={self.limits.processes}", f"--fsize={file_bytes}"),
             *("--core=0", "--nofile=1024", "--"),

@@ -1,0 +1,59 @@
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from evaluator.runs.models import Seat
+from evaluator.runs.seats import remove_seat, set_seat
+from evaluator.tasksets.api import TasksInput
+from evaluator.tasksets.selectors import get_taskset
+from registry.api.pagination import paged
+from registry.api.requests import signed_in, validated
+from registry.api.schema import documented
+from registry.environments.selectors import get_environment
+from registry.errors import NotFound
+from rlhub.runner.protocol import ROLES
+
+
+class SeatSerializer(serializers.Serializer[Seat]):
+    taskset = serializers.CharField()
+    role = serializers.ChoiceField(ROLES)
+    model = serializers.CharField()
+
+
+class SeatInput(TasksInput):
+    model = serializers.CharField(max_length=200)
+    base_url = serializers.CharField()
+    api_key = serializers.CharField(max_length=8000, allow_blank=True, default="")
+    spenders = serializers.ListField(child=serializers.CharField(), max_length=100, default=list)
+
+
+def _known(role: str) -> str:
+    if role not in ROLES:
+        raise NotFound(f"A role is one of {', '.join(ROLES)}.")
+    return role
+
+
+class SeatsView(APIView):
+    @documented("List who plays a taskset's roles", page_of=SeatSerializer, query=TasksInput)
+    def get(self, request: Request, owner: str, name: str) -> Response:
+        environment = get_environment(request.user, owner, name)
+        taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
+        return paged(request, taskset.seats.order_by("role"), SeatSerializer)
+
+
+class SeatView(APIView):
+    @documented("Choose who plays a role", SeatSerializer, takes=SeatInput)
+    def put(self, request: Request, owner: str, name: str, role: str) -> Response:
+        environment = get_environment(actor := signed_in(request), owner, name)
+        fields = validated(SeatInput, request.data)
+        taskset = get_taskset(environment, fields.pop("taskset"))
+        seat = set_seat(actor=actor, taskset=taskset, role=_known(role), **fields)
+        return Response(SeatSerializer(seat).data)
+
+    @documented("Leave a role unplayed", query=TasksInput, statuses=[204])
+    def delete(self, request: Request, owner: str, name: str, role: str) -> Response:
+        environment = get_environment(actor := signed_in(request), owner, name)
+        taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
+        remove_seat(actor=actor, taskset=taskset, role=_known(role))
+        return Response(status=204)

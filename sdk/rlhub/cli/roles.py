@@ -1,0 +1,57 @@
+"""`rlhub role`: the judge, simulated user and opponent of a taskset's boards."""
+
+from argparse import Namespace
+from operator import itemgetter
+
+from rlhub.cli.commands import Commands, add_command, add_group, key_from
+from rlhub.cli.output import Columns, report, report_rows
+from rlhub.client import Client
+from rlhub.runner.protocol import ROLES
+
+
+def register(commands: Commands) -> None:
+    actions = add_group(commands, "role", "Choose the judge, user or opponent for a taskset.")
+    for name, function in {"set": set_role, "list": list_roles, "remove": remove_role}.items():
+        parser = add_command(actions, name, function)
+        parser.add_argument("ref", help="owner/name")
+        parser.add_argument("--taskset", required=True, help="NAME, or NAME@2 for one version")
+        if function is not list_roles:
+            parser.add_argument("role", choices=ROLES)
+        if function is set_role:
+            parser.add_argument("--model", required=True)
+            parser.add_argument("--base-url", required=True)
+            parser.add_argument("--api-key-env", metavar="VAR", help="the variable with the key")
+            parser.add_argument(
+                "--spender",
+                action="append",
+                default=[],
+                help="another user or team whose runs may spend the key; repeatable",
+            )
+
+
+def set_role(arguments: Namespace) -> None:
+    """Fix the model that plays a role in every run. Another model starts another leaderboard."""
+    seat = Client().set_role(
+        arguments.ref,
+        arguments.role,
+        taskset=arguments.taskset,
+        model=arguments.model,
+        base_url=arguments.base_url,
+        api_key=key_from(arguments.api_key_env),
+        spenders=arguments.spender,
+    )
+    report(arguments, seat, f"The {seat['role']} for {seat['taskset']} is {seat['model']}.")
+
+
+def list_roles(arguments: Namespace) -> None:
+    """List who plays each role."""
+    columns: Columns = {name: itemgetter(name) for name in ("role", "model")}
+    report_rows(
+        arguments, Client().roles(arguments.ref, arguments.taskset), columns, "None is set."
+    )
+
+
+def remove_role(arguments: Namespace) -> None:
+    """Leave a role unplayed, and erase its key."""
+    Client().remove_role(arguments.ref, arguments.role, taskset=arguments.taskset)
+    report(arguments, {}, f"{arguments.taskset} has no {arguments.role} now.")

@@ -1,0 +1,101 @@
+"""Wheels for dependencies given by a git URL: cloned in one sandbox, and built in another."""
+
+import re
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from packaging.requirements import Requirement
+
+from rlhub.cache import cache_area
+from rlhub.engine.build.sdists import build_from_archive
+from rlhub.engine.failures import Failure
+from rlhub.engine.launching import launch
+from rlhub.engine.programs import Python
+from rlhub.engine.proxy import Proxy, allowed_hosts
+from rlhub.engine.sandbox import Command, Sandbox
+from rlhub.errors import InvalidPackage
+from rlhub.packages.archives import open_tar
+from rlhub.packages.wheel import Wheel
+
+CLONE_SECONDS = 600
+_GIT_URL = re.compile(
+    r"git\+(?P<repository>https?://[\w.:-]+/[^@#\s]+)(@(?P<revision>\w[^#\s]*))?(#(?P<options>\S*))?"
+)
+_UNKNOWN_REVISION = re.compile(r"invalid reference|reference is not a tree|unable to read tree")
+
+
+def build_from_url(requirement: Requirement, python: Python, sandbox: Sandbox) -> Wheel:
+    url = _GIT_URL.fullmatch(requirement.url or "")
+    if url is None:
+        raise _out_of_reach(requirement, "is given by a URL that is not git over HTTP")
+    if not shutil.which("git"):
+        raise Failure(f"{requirement.name} is in git.", needs="git", remedy="Install git here.")
+    subdirectory = parse_qs(url["options"] or "").get("subdirectory", ["."])[0]
+    if not subdirectory.isprintable() or ".." in subdirectory.split("/"):
+        raise Failure(f"The subdirectory of {requirement.name} is no folder in its repository.")
+    with tempfile.TemporaryDirectory(dir=cache_area("sdists")) as folder:
+        archive = Path(folder, "clone.tar.gz")
+        _clone(
+            requirement, [url["repository"], url["revision"] or "HEAD"], archive, python, sandbox
+        )
+        project = f"{_commit_of(archive)}/{subdirectory}"
+        identity = f"{url['repository']} {project}"
+        return build_from_archive(requirement.name, archive, identity, python, sandbox, project)
+
+
+def _clone(
+    requirement: Requirement, what: list[str], archive: Path, python: Python, sandbox: Sandbox
+) -> None:
+    proxy = Proxy(allowed_hosts("RLHUB_GIT_HOSTS"), sandbox.limits.data_mb)
+    with ExitStack() as stack:
+        output = stack.enter_context(archive.open("wb")).fileno()
+        command = Command([python.executable], readable=[python.prefix], inherited=[output])
+        module = ["cloning", str(output), *what]
+        process = launch(
+            stack, sandbox, command, module=module, proxy=proxy, on_blocked=_ignore
+        ).process
+        if not process.wait(CLONE_SECONDS):
+            process.time_out(CLONE_SECONDS)
+    if process.exit_code == 0:
+        return
+    if _UNKNOWN_REVISION.search(process.log):
+        raise Failure(
+            f"The repository of {requirement.name} has no {what[1]}.",
+            log=process.log,
+            remedy="Name a commit, tag or branch that it has.",
+        )
+    cause = (
+        "could not be cloned" if proxy.hosts else "is on a host that the operator does not allow"
+    )
+    if proxy.is_over:
+        cause = f"is in a repository of over {proxy.limit_mb} MiB"
+    raise _out_of_reach(requirement, cause, process.log)
+
+
+def _ignore(host: str) -> None:
+    pass
+
+
+def _commit_of(archive: Path) -> str:
+    with open_tar(archive, "The clone") as members:
+        first = members.next()
+    if first is None or not re.fullmatch(r"[0-9a-f]{40,64}", first.name):
+        raise InvalidPackage("The clone has no commit.")
+    return first.name
+
+
+def _out_of_reach(requirement: Requirement, cause: str, log: str = "") -> Failure:
+    try:
+        host = urlsplit(requirement.url or "").hostname
+    except ValueError:
+        host = None
+    return Failure(
+        f"The dependency {requirement.name} {cause}.",
+        log=log,
+        needs=host or "a host",
+        remedy=f"Depend on a version of {requirement.name} that is on the package index, or on a "
+        "public git repository at a host in RLHUB_GIT_HOSTS.",
+    )

@@ -1,0 +1,69 @@
+"""A policy's response as OpenAI's chat completions give it: whole, or as a stream."""
+
+import json
+import re
+import time
+
+from rlhub.runner.protocol import Json
+
+_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+
+
+def parse_request(body: bytes) -> Json | None:
+    try:
+        match request := json.loads(body):
+            case {"messages": [_, *_] as said} if all(isinstance(one, dict) for one in said):
+                return dict(request)
+    except (ValueError, RecursionError):
+        pass
+    return None
+
+
+def answer(request: Json, response: Json, model: str) -> tuple[str, str]:
+    """The media type and the body."""
+    completion = _completion(response, model)
+    if request.get("stream"):
+        return "text/event-stream", _events(completion)
+    return "application/json", json.dumps(completion)
+
+
+def _completion(response: Json, model: str) -> Json:
+    """Only the reply and its token counts go in: nothing else that the endpoint said."""
+    choice = response["choices"][0]
+    message = {**choice["message"], "role": "assistant"}
+    usage = response.get("usage")
+    counts = {
+        name: usage[name] if isinstance(usage, dict) and isinstance(usage.get(name), int) else 0
+        for name in _COUNTS
+    }
+    return {
+        "id": "completion",
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": model,
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": choice.get("finish_reason") or "stop"}
+        ],
+        "usage": counts,
+    }
+
+
+def _events(completion: Json) -> str:
+    """The text a few words at a time, then all else that the message has."""
+    (choice,), usage = completion["choices"], completion["usage"]
+    rest = dict(choice["message"])
+    deltas: list[Json] = [{"role": rest.pop("role")}]
+    if isinstance(rest.get("content"), str):
+        pieces = re.findall(r"(?s)(?:\S+\s*){1,4}|\s+", rest.pop("content"))
+        deltas += [{"content": piece} for piece in pieces or [""]]
+    if calls := rest.get("tool_calls"):
+        rest["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
+    head = {key: completion[key] for key in ("id", "created", "model")}
+    head["object"] = "chat.completion.chunk"
+    chunks = [
+        {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        for delta in deltas
+    ]
+    last = {"index": 0, "delta": rest, "finish_reason": choice["finish_reason"]}
+    chunks.append({**head, "choices": [last], "usage": usage})
+    return "".join(f"data: {line}\n\n" for line in (*map(json.dumps, chunks), "[DONE]"))

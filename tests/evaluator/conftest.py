@@ -1,0 +1,22 @@
+import pytest
+
+from tests.support.api import TASKS, upload, upload_tasks
+from tests.support.packages import make_wheel
+
+
+@pytest.fixture
+def start(acme, tmp_path, settings, model_server):
+    settings.ALLOWED_ENDPOINTS = [model_server.address]
+    upload(acme, make_wheel(tmp_path))
+    upload_tasks(acme, TASKS, held_out=True)
+
+    def start(client=acme, **fields):
+        run = {
+            "ref": "acme/sums",
+            "taskset": "test",
+            "model": "m",
+            "base_url": model_server.base_url,
+        }
+        return client.post("/api/v1/runs", {**run, **fields}, format="json")
+
+    return start
