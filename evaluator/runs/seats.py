@@ -70,8 +70,8 @@ def require_cast(actor: User, build: Build, taskset: Taskset) -> None:
     for role in (role for check in build.checks.all() for role in check.facts.get("roles", [])):
         if role not in seats:
             raise Conflict(
-                f"{build.release} calls its {role}, and {taskset} has none: {taskset.owner} can set "
-                f"one with `rlhub role set {taskset.environment} {role} --taskset {taskset}`."
+                f"{build.release} calls its {role}, and {taskset} has none: {taskset.owner} can "
+                f"run `rlhub role set {taskset.environment} {role} --taskset {taskset}`."
             )
     require_spending(actor, taskset, seats.values())
 
