@@ -133,7 +133,9 @@ def tell(arguments: Namespace, text: str) -> None:
 
 def _conclude(client: Client, release: Json, arguments: Namespace) -> int:
     if arguments.wait:
-        return give_verdict(release | _follow_checks(client, release, arguments), arguments)
+        checks = _follow_checks(client, release, arguments)
+        # Its build may have changed its bounds and given it data.
+        return give_verdict(release | client.resolve(release["ref"]) | checks, arguments)
     if arguments.json:
         say_json(release)
     return 0
