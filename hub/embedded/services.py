@@ -22,6 +22,7 @@ def start_broker(data: DataDirectory, supervisor: Supervisor) -> None:
 def web_server(listener: socket.socket) -> Service:
     argv = [*PYTHON, "gunicorn", "hub.wsgi", f"--bind=fd://{listener.fileno()}", "--preload"]
     argv += ["--workers=2", "--threads=8", "--graceful-timeout=3", "--no-control-socket"]
+    argv.append("--limit-request-line=8190")  # room for the longest reason, in any script
     return Service("web", argv, signal.SIGTERM, inherited=[listener.fileno()])
 
 

@@ -15,6 +15,7 @@ def allowed_model():
 @pytest.fixture(scope="session")
 def hub(tmp_path_factory, allowed_model):
     limits = {"RLHUB_SANDBOX_SECONDS": "30", "RLHUB_SANDBOX_MEMORY_MB": "1024"}
+    limits["HUB_UPLOADS_PER_MINUTE"] = "100000"  # or fuzzing would meet little else
     flags = ["--jobs=1", "--no-examples", f"--allow-endpoint={allowed_model.address}"]
     with RunningHub(tmp_path_factory.mktemp("hub") / "data", *flags, variables=limits) as hub:
         yield hub
