@@ -7,6 +7,7 @@ from registry.audit.services import record
 from registry.errors import Conflict, NotFound, OverQuota, Refusal
 from registry.owners.models import Membership, Owner, Role, Scope, User
 from registry.owners.permissions import get_owner, require, require_scope
+from registry.owners.quotas import lock_owner
 from registry.owners.services import require_free_name
 
 MAX_TEAMS_MADE = 20
@@ -36,7 +37,7 @@ def get_team(actor: User, scope: Scope, name: str) -> Owner:
 
 @transaction.atomic
 def set_member(*, actor: User, team: str, user: str, role: str) -> Membership:
-    found = _lock(get_team(actor, Scope.MANAGE, team))
+    found = lock_owner(get_team(actor, Scope.MANAGE, team))
     member = get_owner(user).user
     if member is None:
         raise Refusal(f"{user} is a team, and only users can be members: use `rlhub access grant`.")
@@ -52,7 +53,7 @@ def set_member(*, actor: User, team: str, user: str, role: str) -> Membership:
 def remove_member(*, actor: User, team: str, user: str) -> None:
     require_scope(actor, Scope.MANAGE)
     is_leaving = user.lower() == actor.username
-    found = _lock(get_team(actor, Scope.READ if is_leaving else Scope.MANAGE, team))
+    found = lock_owner(get_team(actor, Scope.READ if is_leaving else Scope.MANAGE, team))
     member = get_owner(user)
     if not found.memberships.filter(user__owner=member).delete()[0]:
         raise NotFound(f"{member} is not in {found}: `rlhub team members {found}` shows who is.")
@@ -60,12 +61,8 @@ def remove_member(*, actor: User, team: str, user: str) -> None:
     record(actor, Action.REMOVE_MEMBER, member, owner=found)
 
 
-def _lock(team: Owner) -> Owner:
-    """So that two admins cannot each remove the other."""
-    return Owner.objects.select_for_update(no_key=True).get(pk=team.pk)
-
-
 def _require_an_admin(team: Owner) -> None:
+    """Call with the team locked, or two admins could each remove the other."""
     if not team.memberships.filter(role=Role.ADMIN).exists():
         raise Conflict(
             f"That would leave {team} with no admin: give another member that role first."

@@ -11,7 +11,6 @@ from rlhub.engine.data import FrozenData, data_proxy
 from rlhub.engine.diagnosis import FAILED_DOWNLOAD, Evidence
 from rlhub.engine.failures import Failure
 from rlhub.engine.fallback import older_versions
-from rlhub.engine.programs import provide_python
 from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable
@@ -61,7 +60,7 @@ def run_checks(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcom
     if not (newest.built and newest.failure and newest.verdict.verdict == "fail"):
         return newest
     framework, tried = FRAMEWORKS[subject.profile.adapter], newest.built.framework_version
-    python = provide_python(newest.built.lock.python)
+    python = newest.built.runnable.virtualenv.python
     versions = older_versions(newest.failure, subject.wheel, framework, tried, python)
     for version in versions:
         progress(f"It does not run on {framework.distribution} {tried}. Trying {version}.")

@@ -6,11 +6,9 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler
-from typing import Any
 from urllib.parse import urlsplit
 
-from rlhub.engine.completions import answer, parse_request
+from rlhub.engine.completions import CompletionHandler, answer, parse_request
 from rlhub.engine.policies import ModelError
 from rlhub.engine.proxy import Proxy
 from rlhub.engine.tickets import Ticket
@@ -18,7 +16,6 @@ from rlhub.runner.adapter import MODEL
 from rlhub.runner.protocol import ROLES
 
 MAX_CONNECTIONS = 64
-MAX_REQUEST_BYTES = 16 << 20
 _ROUTE = re.compile(rf"/(?P<token>[\w-]+)(/(?P<role>{'|'.join(ROLES)}))?/v1(?P<call>/.*)")
 _NOT_FORWARDED = ("connection", "host", "proxy-connection", "transfer-encoding")
 
@@ -66,15 +63,12 @@ class Gateway:
         self._places.release()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(CompletionHandler):
     timeout = 60
 
     def __init__(self, connection: socket.socket, gateway: Gateway) -> None:
         self._gateway = gateway
         super().__init__(connection, ("sandbox", 0), None)  # type: ignore[arg-type]
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
     def _relay(self) -> None:
         """As a proxy. With none, or for another host, it only notes what was wanted."""
@@ -101,7 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
             lines += [
                 f"{name}: {text}" for name, text in headers if name.lower() not in _NOT_FORWARDED
             ]
-            upstream.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + self._read_body())
+            upstream.sendall(
+                "\r\n".join([*lines, "", ""]).encode("latin-1") + (self._read_body() or b"")
+            )
             return proxy.carry({upstream: self.connection})
 
     do_CONNECT = do_GET = do_HEAD = do_PUT = do_DELETE = _relay
@@ -111,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
         ticket = self._gateway.tickets.get(route["token"]) if route else None
         if route is None or ticket is None:
             return self._relay()
-        request = parse_request(self._read_body())
+        request = parse_request(self._read_body() or b"")
         if route["call"] != "/chat/completions" or request is None:
             return self._refuse(400, "The gateway takes chat completion requests of up to 16 MiB.")
         try:
@@ -121,17 +117,5 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(424, str(error))
         return self._send(200, *answer(request, response, MODEL))
 
-    def _read_body(self) -> bytes:
-        length = self.headers.get("Content-Length", "")
-        is_allowed = length.isdecimal() and len(length) < 12 and int(length) <= MAX_REQUEST_BYTES
-        return self.rfile.read(int(length)) if is_allowed else b""
-
     def _refuse(self, status: int, message: str) -> None:
         self._send(status, "application/json", json.dumps({"error": {"message": message}}))
-
-    def _send(self, status: int, content_type: str, body: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode("ascii"))

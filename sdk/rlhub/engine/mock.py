@@ -1,11 +1,9 @@
 """An OpenAI-compatible server with a scripted policy behind it."""
 
 import json
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from http.server import ThreadingHTTPServer
 
-from rlhub.engine.completions import answer, parse_request
-from rlhub.engine.gateway import MAX_REQUEST_BYTES
+from rlhub.engine.completions import CompletionHandler, answer, parse_request
 from rlhub.engine.policies import Policy
 
 MODEL = "mock"
@@ -20,11 +18,8 @@ class MockServer(ThreadingHTTPServer):
         self.base_url = f"http://{address[0]}:{self.server_port}/v1"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(CompletionHandler):
     server: MockServer
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
     def do_GET(self) -> None:
         if self.path.rstrip("/") != "/v1/models":
@@ -33,10 +28,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, "application/json", json.dumps({"object": "list", "data": [model]}))
 
     def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        if not (length.isdecimal() and len(length) < 12 and int(length) <= MAX_REQUEST_BYTES):
+        if (body := self._read_body()) is None:
             return self._refuse(413, "A request states its length, of up to 16 MiB.")
-        request = parse_request(self.rfile.read(int(length)))
+        request = parse_request(body)
         if self.path.partition("?")[0] != "/v1/chat/completions":
             return self._refuse(404, "This has only /v1/models and /v1/chat/completions.")
         if request is None:
@@ -47,10 +41,3 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, status: int, message: str) -> None:
         error = {"message": message, "type": "invalid_request_error"}
         self._send(status, "application/json", json.dumps({"error": error}))
-
-    def _send(self, status: int, content_type: str, body: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode("ascii"))

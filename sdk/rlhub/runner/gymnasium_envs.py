@@ -13,7 +13,7 @@ import numpy
 from .adapter import Package, Score
 from .doorway import ask_model
 from .protocol import MAX_STEPS, Json
-from .registered import choose_id, ids_of, seed_of
+from .registered import SeededAdapter, choose_id, ids_of
 
 MEASURED_SECONDS = 0.5
 MAX_SHOWN_NUMBERS = 2500
@@ -37,10 +37,9 @@ def _ids(package: Package) -> list[str]:
     return ids_of(package, gymnasium.registry, home_of)
 
 
-class GymnasiumAdapter:
+class GymnasiumAdapter(SeededAdapter):
     def __init__(self, package: Package) -> None:
-        self._arguments, self._ids = dict(package.arguments), _ids(package)
-        self._id = choose_id(self._ids, self._arguments.pop("id", None))
+        super().__init__(package, _ids(package))
 
     def _start(self, task: Json) -> tuple[Any, Any]:
         env = gymnasium.make(task.get("id", self._id), **self._arguments)
@@ -64,15 +63,6 @@ class GymnasiumAdapter:
                 "step_limit": _step_limit(env),
                 "steps_per_second": round(steps / seconds),
             }
-
-    def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
-        return [{"seed": seed} for seed in range(limit)], None
-
-    def to_json(self, task: Json) -> Json:
-        return task
-
-    def from_json(self, supplied: Json, example: Json) -> Json:
-        return {"seed": seed_of(supplied), "id": choose_id(self._ids, supplied.get("id", self._id))}
 
     def reference_reply(self, task: Json) -> str:
         env, _ = self._start(task)

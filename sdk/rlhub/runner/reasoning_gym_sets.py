@@ -8,7 +8,7 @@ from reasoning_gym import create_dataset, factory, utils
 from .adapter import EpisodeFailed, Package, Score
 from .doorway import ask_model
 from .protocol import Json
-from .registered import choose_id, ids_of, seed_of
+from .registered import SeededAdapter, choose_id, ids_of
 
 
 def load(package: Package) -> Any:
@@ -22,10 +22,9 @@ def _ids(package: Package) -> list[str]:
     return sorted(ids, key=lambda name: name == "composite")
 
 
-class ReasoningGymAdapter:
+class ReasoningGymAdapter(SeededAdapter):
     def __init__(self, package: Package) -> None:
-        self._arguments, self._ids = dict(package.arguments), _ids(package)
-        self._id = choose_id(self._ids, self._arguments.pop("id", None))
+        super().__init__(package, _ids(package))
 
     def _generate(self, task: Json) -> tuple[Any, Json]:
         settings = {**self._arguments, "seed": task["seed"], "size": 1}
@@ -34,15 +33,6 @@ class ReasoningGymAdapter:
 
     def describe(self) -> Json:
         return {"kind": self._id, "ids": self._ids}
-
-    def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
-        return [{"seed": seed} for seed in range(limit)], None
-
-    def to_json(self, task: Json) -> Json:
-        return task
-
-    def from_json(self, supplied: Json, example: Json) -> Json:
-        return {"seed": seed_of(supplied), "id": choose_id(self._ids, supplied.get("id", self._id))}
 
     def reference_reply(self, task: Json) -> str:
         answer = self._generate(task)[1]["answer"]

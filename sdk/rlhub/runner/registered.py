@@ -46,3 +46,20 @@ def seed_of(task: Json) -> int:
     if type(seed) is not int or seed < 0:
         raise ValueError('the task has no "seed" that is a whole number, 0 or more')
     return seed
+
+
+class SeededAdapter:
+    """The part of an adapter that deals in seeds and ids."""
+
+    def __init__(self, package: Package, ids: list[str]) -> None:
+        self._arguments, self._ids = dict(package.arguments), ids
+        self._id = choose_id(ids, self._arguments.pop("id", None))
+
+    def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
+        return [{"seed": seed} for seed in range(limit)], None
+
+    def to_json(self, task: Json) -> Json:
+        return task
+
+    def from_json(self, supplied: Json, example: Json) -> Json:
+        return {"seed": seed_of(supplied), "id": choose_id(self._ids, supplied.get("id", self._id))}
