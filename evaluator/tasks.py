@@ -6,11 +6,13 @@ from evaluator.builds import checking
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import TASK_NAME
 from evaluator.jobs.working import Handler, work_on
+from evaluator.overlaps import comparing
 from evaluator.runs import playing
 
 HANDLERS: dict[str, Handler] = {
     Kind.CHECK: Handler(checking.check_release, checking.give_up),
-    Kind.RUN: Handler(playing.play_run, playing.give_up),
+    Kind.OVERLAP: Handler(comparing.compare, comparing.give_up),
+    Kind.RUN: Handler(playing.play_shard, playing.give_up),
 }
 
 

@@ -1,9 +1,13 @@
 from django.urls import path
 
+from evaluator.approvals.api import ApprovalsView
+from evaluator.boards import api as boards
 from evaluator.builds import api as builds
+from evaluator.endpoints.api import EndpointsView, EndpointView
 from evaluator.runs import api as runs
 from evaluator.runs.seats_api import SeatsView, SeatView
-from evaluator.tasksets.api import TasksetsView, TasksView
+from evaluator.runs.self_reports_api import SelfReportsView
+from evaluator.tasksets import api as tasksets
 from registry.urls import ENVIRONMENT, RELEASE
 
 urlpatterns = [
@@ -11,13 +15,27 @@ urlpatterns = [
     path(f"{RELEASE}/pylock.toml", builds.CurrentLockView.as_view()),
     path(f"{RELEASE}/builds/<int:number>/pylock.toml", builds.LockView.as_view()),
     path(f"{RELEASE}/builds/<int:number>/files/<str:filename>", builds.DependencyView.as_view()),
-    path(f"{ENVIRONMENT}/tasksets", TasksetsView.as_view()),
-    path(f"{ENVIRONMENT}/tasks", TasksView.as_view()),
+    path(f"{RELEASE}/self-reports", SelfReportsView.as_view()),
+    path(f"{ENVIRONMENT}/tasksets", tasksets.TasksetsView.as_view()),
+    path(f"{ENVIRONMENT}/taskset", tasksets.TasksetView.as_view()),
+    path(f"{ENVIRONMENT}/taskset/acceptance", tasksets.AcceptanceView.as_view()),
+    path(f"{ENVIRONMENT}/tasks", tasksets.TasksView.as_view()),
     path(f"{ENVIRONMENT}/roles", SeatsView.as_view()),
     path(f"{ENVIRONMENT}/roles/<str:role>", SeatView.as_view()),
-    path(f"{RELEASE}/self-reports", runs.SelfReportsView.as_view()),
+    path(f"{ENVIRONMENT}/approvals", ApprovalsView.as_view()),
+    path(f"{ENVIRONMENT}/exposure", runs.ExposureView.as_view()),
+    path("endpoints", EndpointsView.as_view()),
+    path("endpoints/<str:owner>/<str:endpoint>", EndpointView.as_view()),
     path("runs", runs.RunsView.as_view()),
     path("runs/<str:run_id>", runs.RunView.as_view()),
+    path("runs/<str:run_id>/cancel", runs.CancelView.as_view()),
     path("runs/<str:run_id>/episodes", runs.EpisodesView.as_view()),
-    path("leaderboard", runs.LeaderboardView.as_view()),
+    path("runs/<str:run_id>/trajectories", runs.TrajectoriesView.as_view()),
+    path("leaderboard", boards.LeaderboardView.as_view()),
+    path("leaderboard.json", boards.WholeLeaderboardView.as_view()),
+    path("leaderboard.csv", boards.LeaderboardTableView.as_view()),
+    path("leaderboard/overlap", boards.OverlapView.as_view()),
+    path("leaderboard/difficulty", boards.DifficultyView.as_view()),
+    path("leaderboard/tasks", boards.TaskRatesView.as_view()),
+    path("comparison", boards.ComparisonView.as_view()),
 ]

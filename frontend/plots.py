@@ -1,6 +1,7 @@
 """Positions for the small SVG plots, as percentages of their width."""
 
-from evaluator.runs.selectors import Row
+from evaluator.boards.difficulty import Bin
+from evaluator.boards.leaderboard import Row
 
 MARGIN = 4
 
@@ -18,3 +19,9 @@ def with_interval_bars(rows: list[Row]) -> list[tuple[Row, dict[str, str]]]:
         (row, {name: place(value) for name, value in one.items() if value is not None})
         for row, one in zip(rows, points, strict=True)
     ]
+
+
+def histogram_bars(bins: list[Bin]) -> list[tuple[Bin, str]]:
+    """Each bin with its bar's width."""
+    tallest = max(one.tasks for one in bins) or 1
+    return [(one, f"{100 * one.tasks / tallest:.1f}%") for one in bins]

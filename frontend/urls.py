@@ -2,7 +2,7 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 from django.views.generic import TemplateView
 
-from frontend import accounts, views
+from frontend import accounts, leaderboards, views
 from registry.owners.models import RESERVED_NAMES
 
 
@@ -24,6 +24,6 @@ urlpatterns = [
     path("-/api/", TemplateView.as_view(template_name="frontend/api.html"), name="api-reference"),
     path("<owner:owner>/<name>", views.environment),
     path("<owner:owner>/<name>/versions/<version>", views.environment),
-    path("<owner:owner>/<name>/leaderboard", views.leaderboard_page),
+    path("<owner:owner>/<name>/leaderboard", leaderboards.leaderboard_page),
     path("<owner:owner>/<name>/star", views.star),
 ]

@@ -13,10 +13,6 @@ from django.views.decorators.http import require_POST, require_safe
 from evaluator.builds.services import current_build, current_checks
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import progress_of
-from evaluator.runs.selectors import leaderboard, scored_boards
-from evaluator.runs.self_reports import self_reports_of
-from evaluator.tasksets.selectors import get_taskset, tasksets_of
-from frontend.plots import with_interval_bars
 from frontend.readme import render_readme
 from registry.api.requests import origin_of
 from registry.environments.commands import install_commands
@@ -74,7 +70,7 @@ def environments(request: HttpRequest) -> HttpResponse:
 @require_safe
 @page
 def environment(request: HttpRequest, owner: str, name: str, version: str = "") -> HttpResponse:
-    context = _heading(request, owner, name, version)
+    context = heading(request, owner, name, version)
     release = context["release"]
     context |= {
         "releases": releases_of(release.environment, with_deleted=True),
@@ -87,21 +83,6 @@ def environment(request: HttpRequest, owner: str, name: str, version: str = "") 
     return render(request, "frontend/environment.html", context)
 
 
-@require_safe
-@page
-def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    context = _heading(request, owner, name, request.GET.get("version", ""))
-    release = context["release"]
-    context["tasksets"] = tasksets = list(tasksets_of(release.environment))
-    context["self_reports"] = self_reports_of(release)[:RESULTS_PER_PAGE]
-    if wanted := request.GET.get("taskset") or (str(tasksets[0]) if tasksets else ""):
-        taskset = get_taskset(release.environment, wanted)
-        context["taskset"], context["seats"] = taskset, taskset.seats.order_by("role")
-        context["rows"] = with_interval_bars(leaderboard(request.user, release, taskset))
-        context["other_boards"] = scored_boards(taskset).exclude(build__release=release)
-    return render(request, "frontend/leaderboard.html", context)
-
-
 @require_POST
 @login_required
 @page
@@ -112,7 +93,7 @@ def star(request: HttpRequest, owner: str, name: str) -> HttpResponse:
     return redirect(found)
 
 
-def _heading(request: HttpRequest, owner: str, name: str, version: str) -> dict[str, Any]:
+def heading(request: HttpRequest, owner: str, name: str, version: str) -> dict[str, Any]:
     """With no version, the release that is listed, even if every one is yanked."""
     found = counted_environment(request.user, get_environment(request.user, owner, name))
     assert found.latest is not None

@@ -30,6 +30,7 @@ def _choice(name: str, default: str, choices: tuple[str, ...]) -> str:
 SECRET_KEY = env.str("HUB_SECRET_KEY", "") or DATA.secret_key()
 PUBLIC_URL = env.str("HUB_PUBLIC_URL", "").rstrip("/")
 ALLOWED_ENDPOINTS = env.list("HUB_ALLOWED_ENDPOINTS", default=[])
+ENDPOINT_PATIENCE_SECONDS = _number("HUB_ENDPOINT_PATIENCE_SECONDS", 300, least=0)
 MAX_UPLOAD_BYTES = _number("HUB_MAX_UPLOAD_MB", 500, least=1) << 20
 UPLOADS_PER_MINUTE = _number("HUB_UPLOADS_PER_MINUTE", 120, least=1)
 STORAGE_QUOTA_MB = _number("HUB_STORAGE_QUOTA_MB", None, least=0)
@@ -65,6 +66,8 @@ INSTALLED_APPS = [
     "evaluator.builds",
     "evaluator.tasksets",
     "evaluator.endpoints",
+    "evaluator.approvals",
+    "evaluator.overlaps",
     "evaluator.runs",
     "hub",
 ]

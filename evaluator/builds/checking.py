@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from evaluator.builds.models import Build
+from evaluator.builds.restoring import restore_environments, restore_wheel
 from evaluator.builds.services import (
     create_build,
     current_build,
     current_checks,
-    restore_environments,
-    restore_wheel,
 )
+from evaluator.builds.signals import build_passed
 from evaluator.jobs.leases import Lease
 from registry.environments.models import Release
 from registry.environments.releases import record_build, record_verdict
@@ -58,6 +58,8 @@ def _record(lease: Lease, release: Release, outcome: Outcome) -> None:
         for check in outcome.checks:
             _save(release, check)
         record_verdict(release, verdict=verdict.verdict, detail=verdict.detail)
+        if built and verdict.verdict == "pass":
+            build_passed.send(Build, build=build)
 
 
 def give_up(subject: str, reason: str) -> None:

@@ -17,6 +17,7 @@ class Build(models.Model):
     module = models.CharField()
     arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
+    pass_mark = models.FloatField(null=True)
     key_variables = models.JSONField()
     ids = models.JSONField(default=list, help_text="Those that its rlhub.toml names.")
     data = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")

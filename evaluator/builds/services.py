@@ -1,4 +1,4 @@
-"""Asking for checks, and moving builds between storage and a worker's cache."""
+"""Asking for checks, and keeping and finding builds."""
 
 import json
 import sysconfig
@@ -14,15 +14,16 @@ from evaluator.jobs.services import call_off, enqueue
 from registry.environments.dependencies import dependencies_of
 from registry.environments.models import Release, Verdict
 from registry.environments.releases import record_verdict
-from registry.errors import Conflict, NotFound, Refusal
+from registry.errors import Conflict, NotFound
 from registry.files.models import Blob
 from registry.files.services import erase_if_unused
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require
 from registry.owners.quotas import charge_storage
-from rlhub.engine.build import Lock, LockedWheel, cache_wheel, forget_wheel
-from rlhub.engine.data import FILENAME, FrozenData, forget_data
-from rlhub.engine.failures import Failure
+from rlhub.engine.build import Lock, LockedWheel, forget_wheel
+from rlhub.engine.data import FrozenData, forget_data
+from rlhub.engine.steps import error_score
+from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.packages.profile import Profile
 
 
@@ -67,6 +68,26 @@ def current_build(release: Release) -> Build | None:
     return release.builds.filter(is_current=True).first()
 
 
+def proven_build(release: Release) -> Build:
+    """The current one, if it has been shown to play the tasks that it is given."""
+    if release.verdict == Verdict.PENDING:
+        raise Conflict(f"{release} is still being checked: try again once it has passed.")
+    build = current_build(release)
+    if release.verdict != Verdict.PASS or build is None:
+        raise Conflict(
+            f"{release} does not run here ({release.verdict_in_words}): "
+            f"`rlhub info {release}` shows the remedy."
+        )
+    trial = build.checks.get(name=SUPPLIED_TASKS)
+    if trial.status != "pass":
+        raise Conflict(f"{release}: {trial.summary} {trial.remedy}")
+    return build
+
+
+def error_score_of(build: Build) -> float:
+    return error_score(build.reward_range, (check.figures for check in build.checks.all()))
+
+
 def get_build(release: Release, number: int | None) -> Build:
     """A release's builds are numbered from 1. No number means the current one."""
     builds = {build.number: build for build in release.builds.all()}
@@ -96,6 +117,7 @@ def create_build(
         module=profile.module,
         arguments=json.dumps(profile.settings.arguments),
         reward_range=profile.settings.reward_range,
+        pass_mark=profile.settings.pass_mark,
         ids=profile.settings.ids,
         data_id=data.archive.digest if data else None,
         data_hosts=data.hosts if data else [],
@@ -107,34 +129,3 @@ def create_build(
         if wheel.digest not in borrowed
     )
     return build
-
-
-def restore_data(build: Build) -> FrozenData | None:
-    return FrozenData(_restore(FILENAME, build.data), build.data_hosts) if build.data else None
-
-
-def restore_lock(build: Build) -> Lock:
-    """From storage alone: the package index is never asked again."""
-    dependencies = build.dependencies.select_related("wheel")
-    wheels = [_restore(one.filename, one.wheel) for one in dependencies]
-    return Lock(build.python, [*wheels, *restore_environments(build.release)])
-
-
-def restore_environments(release: Release) -> list[LockedWheel]:
-    """The wheels of the other environments that it depends on."""
-    try:
-        return list(map(restore_wheel, dependencies_of(release)))
-    except Refusal as refusal:
-        raise Failure(
-            str(refusal), needs="another environment", remedy="Depend on one that is available."
-        ) from None
-
-
-def restore_wheel(release: Release) -> LockedWheel:
-    return _restore(release.wheel_filename, release.stored_wheel())
-
-
-def _restore(filename: str, blob: Blob) -> LockedWheel:
-    wheel = LockedWheel(filename, blob.digest)
-    cache_wheel(wheel, blob.open)
-    return wheel

@@ -13,3 +13,23 @@ class Endpoint(models.Model):
 
     def __str__(self) -> str:
         return self.base_url
+
+
+class SavedEndpoint(models.Model):
+    """One model at one address, under a name, whose key its owner lets others spend."""
+
+    owner = models.ForeignKey(Owner, models.PROTECT, related_name="saved_endpoints")
+    name = models.CharField(max_length=64)
+    endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="+")
+    model = models.CharField(max_length=200)
+    spenders = models.ManyToManyField(Owner, related_name="+")
+    is_for_everyone = models.BooleanField(default=False)
+    is_registered = models.BooleanField(default=False, help_text="The operator vouches for it.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="endpoint_name_is_unique", fields=["owner", "name"])
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.name}"

@@ -1,4 +1,5 @@
 import base64
+from collections.abc import Callable
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
@@ -7,8 +8,13 @@ from django.utils.crypto import salted_hmac
 from evaluator.endpoints.models import Endpoint
 from registry.errors import Refusal
 from registry.owners.models import Owner
-from rlhub.engine.endpoints import EndpointRefused, Model, parse_base_url, vet
+from rlhub.engine.endpoints import EndpointRefused, parse_base_url, vet
+from rlhub.engine.model import Model
 from rlhub.runner.protocol import Json
+
+
+class KeyLost(EndpointRefused):
+    pass
 
 
 def create_endpoint(*, owner: Owner, base_url: str, api_key: str) -> Endpoint:
@@ -20,12 +26,14 @@ def create_endpoint(*, owner: Owner, base_url: str, api_key: str) -> Endpoint:
     return Endpoint.objects.create(owner=owner, base_url=str(url), encrypted_key=encrypted)
 
 
-def connect(endpoint: Endpoint, *, model: str, sampling: Json) -> Model:
+def connect(
+    endpoint: Endpoint, *, model: str, sampling: Json, on_send: Callable[[], None] = lambda: None
+) -> Model:
     """The address is vetted again, since a name can point elsewhere by now."""
     try:
         key = _cipher().decrypt(endpoint.encrypted_key).decode() if endpoint.encrypted_key else ""
     except InvalidToken:
-        raise EndpointRefused(
+        raise KeyLost(
             "The hub's secret key has changed, so the API key is lost: start the run again."
         ) from None
     return Model(
@@ -34,6 +42,8 @@ def connect(endpoint: Endpoint, *, model: str, sampling: Json) -> Model:
         name=model,
         sampling=sampling,
         allowed=settings.ALLOWED_ENDPOINTS,
+        patience=settings.ENDPOINT_PATIENCE_SECONDS,
+        on_send=on_send,
     )
 
 

@@ -5,10 +5,14 @@ from django.db.models.functions import Now
 from registry.owners.models import Owner
 
 
-class Kind(models.TextChoices):
-    """Also the name of the queue that the job waits in."""
-
+class Queue(models.TextChoices):
     CHECK = "check"
+    RUN = "run"
+
+
+class Kind(models.TextChoices):
+    CHECK = "check"
+    OVERLAP = "overlap"
     RUN = "run"
 
 
@@ -20,7 +24,9 @@ class State(models.TextChoices):
 
 class Job(models.Model):
     kind = models.CharField(choices=Kind)
-    subject = models.CharField(help_text="The primary key of the release or run.")
+    subject = models.CharField(
+        help_text="The primary key of what it is about, and a shard after a slash."
+    )
     owner = models.ForeignKey(Owner, models.PROTECT, null=True, related_name="jobs")
     state = models.CharField(choices=State, default=State.QUEUED)
     attempt = models.PositiveIntegerField(default=0)
@@ -44,12 +50,16 @@ class Job(models.Model):
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"
 
+    @property
+    def queue(self) -> str:
+        return Queue.RUN.value if self.kind == Kind.RUN else Queue.CHECK.value
+
 
 class Worker(models.Model):
     """A Celery worker's last sign of life on one queue."""
 
     name = models.CharField()
-    kind = models.CharField(choices=Kind)
+    kind = models.CharField(choices=Queue)
     seen_at = models.DateTimeField()
 
     class Meta:

@@ -7,11 +7,11 @@ from functools import partial
 
 from celery import current_app
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError as BrokerError
 
-from evaluator.jobs.models import Job, Kind, State, Worker
+from evaluator.jobs.models import Job, Kind, Queue, State, Worker
 from registry.errors import OverQuota
 from registry.owners.models import Owner
 from registry.owners.quotas import daily_job_quota, lock_owner
@@ -26,15 +26,21 @@ logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def enqueue(kind: Kind, subject: object, owner: Owner) -> Job:
-    """Call inside the transaction that causes the job. Its retries use no more of the quota."""
-    quota = daily_job_quota(lock_owner(owner))
-    if quota is not None and owner.jobs.filter(created_at__gt=Now() - DAY).count() >= quota:
+def enqueue(kind: Kind, subject: object, owner: Owner | None) -> Job:
+    """Call inside the transaction that causes the job. Its retries use no more of the quota.
+
+    One with no owner is part of another's work, or the hub's own idea, and uses none.
+    """
+    quota = daily_job_quota(lock_owner(owner)) if owner else None
+    recent = Job.objects.filter(owner=owner, created_at__gt=Now() - DAY)
+    if quota is not None and recent.count() >= quota:
         raise OverQuota(
             f"{owner} has used its quota of {counted(quota, 'job')} in 24 hours, counting checks "
             "and runs: try again later, or ask the operator for more."
         )
-    job = owner.jobs.create(kind=kind, subject=str(subject), due_at=Now() + WAKE_AGAIN)
+    job = Job.objects.create(
+        kind=kind, subject=str(subject), owner=owner, due_at=Now() + WAKE_AGAIN
+    )
     transaction.on_commit(partial(_wake, job))
     return job
 
@@ -43,20 +49,26 @@ def open_jobs() -> QuerySet[Job]:
     return Job.objects.exclude(state=State.ENDED)
 
 
+def jobs_of(kind: Kind, subject: object) -> QuerySet[Job]:
+    """The open ones: one, or one for each shard."""
+    is_about = Q(subject=str(subject)) | Q(subject__startswith=f"{subject}/")
+    return open_jobs().filter(is_about, kind=kind).order_by("pk")
+
+
 def call_off(kind: Kind, subject: object) -> None:
     """A worker that has the job loses its lease, so it writes nothing more."""
-    open_jobs().filter(kind=kind, subject=str(subject)).update(state=State.ENDED, progress="")
+    jobs_of(kind, subject).update(state=State.ENDED, progress="")
 
 
 def progress_of(kind: Kind, subject: object) -> str:
-    job = open_jobs().filter(kind=kind, subject=str(subject)).first()
+    job = jobs_of(kind, subject).first()
     return job.progress if job else ""
 
 
 def _wake(job: Job) -> None:
     try:
         current_app.send_task(
-            TASK_NAME, [job.pk], queue=job.kind, retry=False, expires=2 * WAKE_AGAIN.seconds
+            TASK_NAME, [job.pk], queue=job.queue, retry=False, expires=2 * WAKE_AGAIN.seconds
         )
     except BrokerError:
         logger.warning("The broker is down; a sweep will wake job %s.", job.pk)
@@ -84,7 +96,7 @@ def note_worker(name: str, kinds: Collection[str]) -> None:
 
 def kinds_without_a_worker() -> list[str]:
     served = Worker.objects.filter(seen_at__gt=Now() - WORKER_SILENCE).values_list("kind")
-    return sorted(set(Kind.values) - {kind for (kind,) in served})
+    return sorted(set(Queue.values) - {kind for (kind,) in served})
 
 
 def forget_workers() -> None:

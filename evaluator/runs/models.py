@@ -19,6 +19,7 @@ class Board(models.Model):
     arguments = models.TextField(help_text="JSON, as text because jsonb reorders keys.")
     reward_range = models.JSONField(null=True)
     error_score = models.FloatField()
+    pass_mark = models.FloatField(null=True)
     roles = models.JSONField(default=dict, help_text="Each one's model and address.")
     settings_digest = models.CharField(help_text="Of the settings above, for the constraint.")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -32,6 +33,13 @@ class Board(models.Model):
 
     def __str__(self) -> str:
         return f"{self.build.release} on {self.taskset}"
+
+    @property
+    def solved_at(self) -> float:
+        """The least reward that solves a task: the pass mark, and with none, the full reward."""
+        if self.pass_mark is not None:
+            return self.pass_mark
+        return float(self.reward_range[1]) if self.reward_range else 1.0
 
 
 class Seat(models.Model):
@@ -59,20 +67,47 @@ class RunState(models.TextChoices):
     FAILED = "failed"
 
 
+class Ending(models.TextChoices):
+    """Why a run ended. Clients wait for the state `failed`, so the last three all have it."""
+
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+
 class Run(models.Model):
     """Also the record of exposure: this build and this endpoint were shown these tasks."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     board = models.ForeignKey(Board, models.PROTECT, related_name="runs")
     submitter = models.ForeignKey(Owner, models.PROTECT, related_name="runs")
-    endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="runs")
+    endpoint = models.ForeignKey(
+        Endpoint, models.PROTECT, null=True, related_name="runs", help_text="None for a baseline."
+    )
+    endpoint_name = models.CharField(default="", help_text="Of a saved endpoint.")
+    is_registered = models.BooleanField(default=False)
+    is_by_owner = models.BooleanField(default=False, help_text="Of the taskset.")
+    is_shared = models.BooleanField(default=False, help_text="Others may read its episodes.")
     model = models.CharField(max_length=200)
     sampling = models.JSONField()
+    rollouts = models.PositiveSmallIntegerField(default=1)
     concurrency = models.PositiveSmallIntegerField()
-    state = models.CharField(choices=RunState, default=RunState.QUEUED)
-    failure = models.TextField(default="")
+    token_budget = models.PositiveBigIntegerField(null=True)
+    shards = models.PositiveSmallIntegerField(default=1)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    state = models.CharField(choices=RunState, default=RunState.QUEUED)
+    places = models.JSONField(default=dict, help_text="Each shard's part of the concurrency.")
+    played = models.PositiveIntegerField(default=0)
+    tokens = models.JSONField(default=dict)
+    started_at = models.DateTimeField(null=True, help_text="When the build was first given a task.")
+    exposed_at = models.DateTimeField(null=True, help_text="When its first prompt left the hub.")
     ended_at = models.DateTimeField(null=True)
+    ending = models.CharField(choices=Ending, default="")
+    failure = models.TextField(default="", help_text="It may quote the sandbox, and so a task.")
+    plain_failure = models.TextField(default="", help_text="The hub's own words alone.")
+    is_refunded = models.BooleanField(default=False)
 
     n = models.PositiveIntegerField(null=True)
     errors = models.PositiveIntegerField(null=True)
@@ -86,11 +121,20 @@ class Run(models.Model):
                 name="only_a_complete_run_has_a_score",
                 condition=Q(state=RunState.COMPLETE, mean__isnull=False)
                 | (~Q(state=RunState.COMPLETE) & Q(mean__isnull=True)),
-            )
+            ),
+            models.UniqueConstraint(
+                name="board_has_one_baseline",
+                fields=["board"],
+                condition=Q(endpoint=None) & ~Q(state=RunState.FAILED),
+            ),
         ]
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def planned(self) -> int:
+        return self.board.taskset.count * self.rollouts
 
 
 class Episode(models.Model):
@@ -122,6 +166,7 @@ class SelfReport(models.Model):
     conditions = models.CharField(help_text="Its arguments and roles, in its submitter's words.")
     ended_at = models.DateTimeField(auto_now=True)
 
+    rollouts = models.PositiveSmallIntegerField(default=1)
     n = models.PositiveIntegerField()
     errors = models.PositiveIntegerField()
     mean = models.FloatField()

@@ -1,98 +1,134 @@
-"""The run job: play each task that has no episode yet, then score the run."""
+"""The run job: play each episode of one shard that is not stored yet. The last scores the run."""
 
 import json
 from contextlib import ExitStack, closing
 
-from evaluator.builds.services import restore_data, restore_lock, restore_wheel
-from evaluator.endpoints.models import Endpoint
-from evaluator.endpoints.services import connect
+from evaluator.builds.restoring import restore
+from evaluator.endpoints.services import KeyLost, connect
 from evaluator.jobs.leases import Lease
-from evaluator.runs.models import Board, Run, RunState
-from evaluator.runs.seats import SAMPLING, cast_of, require_spending, seats_of
-from evaluator.runs.services import complete_run, fail_run
+from evaluator.runs.clearance import require_clearance
+from evaluator.runs.ending import complete_run, lock_run, stop_run
+from evaluator.runs.ledger import Ledger, Metered, RunEnded
+from evaluator.runs.models import Ending, Run, RunState
+from evaluator.runs.seats import SAMPLING, seats_of
 from registry.errors import Forbidden
-from rlhub.engine.build import install
 from rlhub.engine.endpoints import EndpointRefused
 from rlhub.engine.failures import Failure
-from rlhub.engine.playing import play_tasks
-from rlhub.engine.policies import Policy
+from rlhub.engine.playing import NumberedTask, play_tasks
+from rlhub.engine.policies import Policy, RandomActions
 from rlhub.engine.sandbox import Sandbox
-from rlhub.engine.session import Episode, Runnable
-from rlhub.packages.profile import Profile
-from rlhub.packages.settings import Settings
-from rlhub.runner.protocol import Json
+from rlhub.engine.session import Episode
 
 HOPELESS_AFTER = 20
 """A run that has had no reply from its model in this many episodes goes no further."""
 
 
-def play_run(lease: Lease, sandbox: Sandbox) -> None:
-    run = Run.objects.get(pk=lease.job.subject)
-    with lease.writing(progress="Restoring the build."):
-        run.state = RunState.RUNNING
-        run.save(update_fields=["state"])
-    try:
-        _play_remaining(lease, run, sandbox)
-    except (Failure, EndpointRefused, Forbidden) as problem:
-        reason = str(problem)
-    else:
-        reason = _nothing_measured(run)
+class Stop(Exception):
+    """Its arguments are `stop_run`'s."""
+
+    def __init__(
+        self, ending: Ending, reason: str, detail: str = "", *, is_hubs_fault: bool = False
+    ) -> None:
+        self.ending, self.reason, self.detail = ending, reason, detail
+        self.is_hubs_fault = is_hubs_fault
+
+
+def play_shard(lease: Lease, sandbox: Sandbox) -> None:
+    run_id, _, shard = lease.job.subject.partition("/")
+    run = Run.objects.get(pk=run_id)
+    with closing(Ledger(lease, run)) as ledger:
+        stop = _play(run, int(shard or 0), ledger, sandbox)
     with lease.ending():
-        if reason:
-            fail_run(run, reason)
-        else:
+        run = lock_run(run_id)
+        ledger.add_tokens_to(run)
+        run.save()
+        is_whole = run.ended_at is None and run.played == run.planned
+        if stop := stop or (_nothing_measured(run) if is_whole else None):
+            stop_run(run, stop.ending, stop.reason, stop.detail, is_hubs_fault=stop.is_hubs_fault)
+        elif is_whole:
             complete_run(run)
 
 
 def give_up(subject: str, reason: str) -> None:
-    fail_run(Run.objects.get(pk=subject), reason)
+    stop_run(lock_run(subject.partition("/")[0]), Ending.FAILED, reason, is_hubs_fault=True)
 
 
-def _play_remaining(lease: Lease, run: Run, sandbox: Sandbox) -> None:
-    taskset = run.board.taskset
-    played = set(run.episodes.values_list("task", flat=True))
-    remaining = [
-        (number, json.loads(line))
-        for number, line in enumerate(taskset.read_lines(), start=1)
-        if number not in played
-    ]
-    seats = seats_of(taskset)
-    assert run.submitter.user is not None
-    require_spending(run.submitter.user, taskset, seats)  # keys and spenders may have changed
-    if cast_of(seats) != run.board.roles:
-        raise Failure("The taskset's judge, user or opponent has changed: start the run again.")
-    runnable = _restore(run.board, sandbox)
+def _play(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> Stop | None:
+    try:
+        _play_remaining(run, shard, ledger, sandbox)
+    except RunEnded:
+        pass
+    except Stop as stop:
+        return stop
+    except Failure as failure:
+        return Stop(Ending.FAILED, "The environment did not load.", failure.message)
+    except (EndpointRefused, Forbidden) as refusal:
+        return Stop(Ending.FAILED, str(refusal), is_hubs_fault=isinstance(refusal, KeyLost))
+    return None
+
+
+def _play_remaining(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> None:
+    with ledger.writing(progress="Restoring the build.") as stored:
+        stored.state = RunState.RUNNING
+    require_clearance(run)
+    runnable = restore(run.board.build, sandbox)
     with ExitStack() as stack:
-
-        def seat(endpoint: Endpoint, model: str, sampling: Json) -> Policy:
-            return stack.enter_context(closing(connect(endpoint, model=model, sampling=sampling)))
-
-        policy = seat(run.endpoint, run.model, run.sampling)
-        roles = {one.role: seat(one.endpoint, one.model, SAMPLING) for one in seats}
-        played_now = play_tasks(runnable, remaining, policy, run.concurrency, roles)
-        episodes = stack.enter_context(closing(played_now))
-        for done, (number, episode) in enumerate(episodes, start=len(played) + 1):
-            if role := episode.missing_role:  # no fault of the model's, so it must not score
-                raise Failure(f"It asked for its {role}: {taskset.owner} can `rlhub role set` one.")
+        policy, roles = _players(run, ledger, stack)
+        remaining = _remaining(run, shard)
+        playing = play_tasks(runnable, remaining, policy, run.concurrency, roles, ledger.pace)
+        for number, episode in stack.enter_context(closing(playing)):
+            _require_fair(run, episode)
             # Headway forgives earlier setbacks, so a long run survives any number of restarts.
-            with lease.writing(progress=f"Played {done:,} of {taskset.count:,}.", setbacks=0):
+            with ledger.writing(progress="Playing.", setbacks=0) as stored:
                 _save(run, number, episode)
-            if done == HOPELESS_AFTER and _nothing_measured(run):
-                return
+                stored.played += 1
+            if stored.played == HOPELESS_AFTER and (stop := _nothing_measured(run)):
+                raise stop
 
 
-def _restore(board: Board, sandbox: Sandbox) -> Runnable:
-    build = board.build
-    wheel = restore_wheel(build.release)
-    settings = Settings(arguments=json.loads(board.arguments), ids=build.ids)
-    profile = Profile(build.adapter, board.entry_point, settings, build.key_variables)
-    virtualenv = install(wheel, restore_lock(build), sandbox)
-    return Runnable(virtualenv, profile, sandbox, restore_data(build))
+def _remaining(run: Run, shard: int) -> list[NumberedTask]:
+    """An episode's number is its seed: its task's position, and so on through the rollouts."""
+    count, played = run.board.taskset.count, set(run.episodes.values_list("task", "rollout"))
+    remaining: list[NumberedTask] = []
+    for position, line in enumerate(run.board.taskset.lines(), start=1):
+        if position % run.shards == shard:
+            task = json.loads(line)
+            rollouts = (one for one in range(run.rollouts) if (position, one + 1) not in played)
+            remaining += [(position + count * rollout, task) for rollout in rollouts]
+    return remaining
+
+
+def _players(run: Run, ledger: Ledger, stack: ExitStack) -> tuple[Policy, dict[str, Policy]]:
+    if run.endpoint is None:
+        return RandomActions(), {}
+    model = connect(
+        run.endpoint, model=run.model, sampling=run.sampling, on_send=ledger.before_sending
+    )
+    policy = Metered(stack.enter_context(closing(model)), ledger, is_a_role=False)
+    roles: dict[str, Policy] = {}
+    for seat in seats_of(run.board.taskset):
+        model = connect(seat.endpoint, model=seat.model, sampling=SAMPLING)
+        roles[seat.role] = Metered(stack.enter_context(closing(model)), ledger, is_a_role=True)
+    return policy, roles
+
+
+def _require_fair(run: Run, episode: Episode) -> None:
+    """What is no fault of the model's or the environment's must not score."""
+    if role := episode.missing_role:
+        owner = run.board.taskset.owner
+        raise Stop(Ending.FAILED, f"It asked for its {role}: {owner} can `rlhub role set` one.")
+    if episode.is_outage and episode.failure:
+        remedy = "Start it again."
+        if not (episode.transcript or run.episodes.exists()):
+            remedy = "Check the address, model name and key."
+        raise Stop(Ending.INCOMPLETE, f"{episode.failure.message} So it has no score. {remedy}")
 
 
 def _save(run: Run, number: int, episode: Episode) -> None:
+    rollout, position = divmod(number - 1, run.board.taskset.count)
     run.episodes.create(
-        task=number,
+        task=position + 1,
+        rollout=rollout + 1,
         reward=run.board.error_score if episode.reward is None else episode.reward,
         error=(episode.failure.message or "It failed.") if episode.failure else "",
         model_failed=episode.model_failed,
@@ -102,12 +138,18 @@ def _save(run: Run, number: int, episode: Episode) -> None:
     )
 
 
-def _nothing_measured(run: Run) -> str:
-    """A wrong key, or tasks of the wrong shape, say nothing about the model: that is no score."""
+def _nothing_measured(run: Run) -> Stop | None:
+    """A wrong model name, or tasks of the wrong shape, say nothing about the model."""
+    if run.endpoint is None:
+        return None
     if run.episodes.exclude(transcript="[]").exists():
         if run.episodes.filter(model_failed=False).exists():
-            return ""
-        return "A model call failed in every episode. Check the endpoint, and the taskset's roles."
-    is_the_endpoint = run.episodes.filter(model_failed=True).exists()
-    remedy = "Check the address, model name and key." if is_the_endpoint else "Check the tasks."
-    return f"No episode got a reply from the model. {remedy}"
+            return None
+        reason = (
+            "A model call failed in every episode. Check the endpoint, and the taskset's roles."
+        )
+    elif run.episodes.filter(model_failed=True).exists():
+        reason = "No episode got a reply from the model. Check the address, model name and key."
+    else:
+        reason = "No episode got a reply from the model. Check the tasks."
+    return Stop(Ending.FAILED, reason)

@@ -8,11 +8,13 @@ from evaluator.builds.models import Build
 from evaluator.endpoints.services import create_endpoint, erase_key
 from evaluator.runs.models import Seat
 from evaluator.tasksets.models import Taskset
+from evaluator.tasksets.selectors import manages, require_management
+from evaluator.tasksets.services import log_for
 from registry.audit.models import Action
-from registry.environments.listing import lock_environment, log_event
+from registry.environments.listing import lock_environment
 from registry.errors import Conflict, Forbidden, NotFound
 from registry.owners.models import Scope, User
-from registry.owners.permissions import get_owner, may, owners_for, require
+from registry.owners.permissions import get_owner, owners_for
 from rlhub.runner.protocol import Json
 
 SAMPLING = {"temperature": 0}
@@ -43,7 +45,7 @@ def set_seat(
     seat = taskset.seats.create(role=role, model=model, endpoint=endpoint)
     seat.spenders.set(map(get_owner, spenders))
     detail = " ".join([f"{taskset} {role}: {model}", *(f"+{name}" for name in spenders)])
-    log_event(actor, Action.SET_ROLE, taskset.environment, detail)
+    log_for(actor, Action.SET_ROLE, taskset, detail)
     return seat
 
 
@@ -51,11 +53,11 @@ def set_seat(
 def remove_seat(*, actor: User, taskset: Taskset, role: str) -> None:
     if not _vacate(actor, taskset, role):
         raise NotFound(f"{taskset} has no {role}: `rlhub role list` shows what it has.")
-    log_event(actor, Action.SET_ROLE, taskset.environment, f"{taskset} {role}: none")
+    log_for(actor, Action.SET_ROLE, taskset, f"{taskset} {role}: none")
 
 
 def _vacate(actor: User, taskset: Taskset, role: str) -> bool:
-    require(actor, Scope.EVALUATE, taskset.owner.name, taskset.environment.name)
+    require_management(actor, taskset)
     lock_environment(taskset.environment)
     seat = taskset.seats.filter(role=role).first()
     if seat:
@@ -77,7 +79,7 @@ def require_cast(actor: User, build: Build, taskset: Taskset) -> None:
 
 
 def require_spending(actor: User, taskset: Taskset, seats: Iterable[Seat]) -> None:
-    if may(actor, Scope.EVALUATE, taskset.owner, taskset.environment.name):
+    if manages(actor, taskset):
         return
     for seat in seats:
         is_named = seat.spenders.filter(pk__in=owners_for(actor, Scope.EVALUATE)).exists()

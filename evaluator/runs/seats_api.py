@@ -3,9 +3,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from evaluator.endpoints.api import SharedModelInput
 from evaluator.runs.models import Seat
 from evaluator.runs.seats import remove_seat, set_seat
-from evaluator.tasksets.api import TasksInput
+from evaluator.tasksets.api import TasksInput, taskset_in
 from evaluator.tasksets.selectors import get_taskset
 from registry.api.pagination import paged
 from registry.api.requests import signed_in, validated
@@ -21,11 +22,8 @@ class SeatSerializer(serializers.Serializer[Seat]):
     model = serializers.CharField()
 
 
-class SeatInput(TasksInput):
-    model = serializers.CharField(max_length=200)
-    base_url = serializers.CharField()
-    api_key = serializers.CharField(max_length=8000, allow_blank=True, default="")
-    spenders = serializers.ListField(child=serializers.CharField(), max_length=100, default=list)
+class SeatInput(TasksInput, SharedModelInput):
+    pass
 
 
 def _known(role: str) -> str:
@@ -37,8 +35,7 @@ def _known(role: str) -> str:
 class SeatsView(APIView):
     @documented("List who plays a taskset's roles", page_of=SeatSerializer, query=TasksInput)
     def get(self, request: Request, owner: str, name: str) -> Response:
-        environment = get_environment(request.user, owner, name)
-        taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
+        taskset = taskset_in(request, owner, name)
         return paged(request, taskset.seats.order_by("role"), SeatSerializer)
 
 
@@ -53,7 +50,6 @@ class SeatView(APIView):
 
     @documented("Leave a role unplayed", query=TasksInput, statuses=[204])
     def delete(self, request: Request, owner: str, name: str, role: str) -> Response:
-        environment = get_environment(actor := signed_in(request), owner, name)
-        taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
+        actor, taskset = signed_in(request), taskset_in(request, owner, name)
         remove_seat(actor=actor, taskset=taskset, role=_known(role))
         return Response(status=204)

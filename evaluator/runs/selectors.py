@@ -1,92 +1,94 @@
-"""Reading runs and leaderboards."""
+"""Reading runs. What may quote a task is only for those who may read the tasks."""
 
-from collections import Counter
-from dataclasses import asdict, dataclass
-from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
-from evaluator.runs.models import Board, Run, RunState
-from evaluator.runs.seats import cast_of, seats_of
-from evaluator.runs.statistics import Estimate, rank
+from evaluator.jobs.models import Kind, State
+from evaluator.jobs.services import jobs_of
+from evaluator.runs.models import Run, RunState
 from evaluator.tasksets.models import Taskset
-from evaluator.tasksets.selectors import may_use, require_use
-from registry.environments.models import Release
-from registry.environments.selectors import visible_environments
+from evaluator.tasksets.selectors import manages, require_management, require_use
+from registry.environments.selectors import require_unquarantined, visible_environments
 from registry.errors import NotFound
-from registry.owners.models import Viewer
+from registry.owners.models import Scope, Viewer
 from registry.owners.permissions import owners_for
 
-HELD_OUT_DECIMALS = 3
+_NOT_FOUND = "You can see no run with that id: `rlhub runs` lists yours."
+
+
+def _in_sight(viewer: Viewer) -> QuerySet[Run]:
+    runs = Run.objects.filter(board__taskset__environment__in=visible_environments(viewer))
+    return runs.select_related(
+        "submitter",
+        "endpoint",
+        "board__taskset__owner",
+        "board__taskset__environment__owner",
+        "board__build__release__environment__owner",
+    ).order_by("-created_at")
+
+
+def own_runs(viewer: Viewer) -> QuerySet[Run]:
+    return _in_sight(viewer).filter(submitter__in=owners_for(viewer)).exclude(endpoint=None)
+
+
+def is_submitter(viewer: Viewer, run: Run) -> bool:
+    return viewer.pk is not None and run.submitter.user_id == viewer.pk
 
 
 def get_run(viewer: Viewer, run_id: str) -> Run:
-    """A run's details can quote its tasks, so they are its submitter's alone."""
-    mine = Run.objects.filter(
-        submitter__in=owners_for(viewer),
-        board__taskset__environment__in=visible_environments(viewer),
-    )
-    try:
-        run = mine.get(pk=run_id)
-    except (Run.DoesNotExist, ValidationError):
-        raise NotFound("You started no run with that id: `rlhub eval` prints it.") from None
-    require_use(viewer, run.board.taskset)  # they may have left the team since
+    """One's own, one on one's held-out tasks, or a complete one that is shared."""
+    keepers = owners_for(viewer, Scope.EVALUATE)
+    entitled = Q(submitter__in=owners_for(viewer)) | Q(is_shared=True, state=RunState.COMPLETE)
+    entitled |= Q(board__taskset__held_out=True, board__taskset__owner__in=keepers)
+    run = _find(_in_sight(viewer).filter(entitled), run_id)
+    if not is_submitter(viewer, run):
+        require_unquarantined(run.board.taskset.environment)
+        require_use(viewer, run.board.taskset)
     return run
+
+
+def get_run_for_episodes(viewer: Viewer, run_id: str) -> Run:
+    run = get_run(viewer, run_id)
+    require_use(viewer, run.board.taskset)
+    return run
+
+
+def get_scored_run(viewer: Viewer, run_id: str) -> Run:
+    """For its rewards by task, which on public tasks are public."""
+    run = _find(_in_sight(viewer).filter(state=RunState.COMPLETE), run_id)
+    require_unquarantined(run.board.taskset.environment)
+    require_use(viewer, run.board.taskset)
+    return run
+
+
+def _find(runs: QuerySet[Run], run_id: str) -> Run:
+    try:
+        return runs.get(pk=run_id)
+    except (Run.DoesNotExist, ValidationError):
+        raise NotFound(_NOT_FOUND) from None
+
+
+def may_see_address(viewer: Viewer, run: Run) -> bool:
+    taskset = run.board.taskset
+    return is_submitter(viewer, run) or (taskset.held_out and manages(viewer, taskset))
+
+
+def exposures(viewer: Viewer, taskset: Taskset) -> QuerySet[Run]:
+    """The runs in which a build was given tasks."""
+    require_management(viewer, taskset)
+    runs = _in_sight(viewer).filter(board__taskset=taskset, board__taskset__held_out=True)
+    return runs.exclude(started_at=None)
+
+
+def progress_of_run(run: Run) -> str:
+    jobs = [] if run.ended_at else list(jobs_of(Kind.RUN, run.pk))
+    if run.started_at and any(job.state == State.RUNNING for job in jobs):
+        return f"Played {run.played:,} of {run.planned:,}."
+    return jobs[0].progress if jobs else ""
 
 
 def commonest_errors(run: Run, limit: int = 5) -> list[dict[str, Any]]:
     errors = run.episodes.exclude(error="").values("error").annotate(count=Count("pk"))
     return [dict(error) for error in errors.order_by("-count", "error")[:limit]]
-
-
-@dataclass(frozen=True)
-class Row:
-    """All that anyone may learn of a run on held-out tasks."""
-
-    rank: int
-    model: str
-    submitter: str
-    mean: float
-    low: float | None
-    high: float | None
-    n: int | None
-    errors: int | None
-    tries: int
-    ended_at: datetime | None
-
-
-def leaderboard(viewer: Viewer, release: Release, taskset: Taskset) -> list[Row]:
-    """Each submitter's latest complete run of each model, best first."""
-    runs = Run.objects.filter(
-        board__build__release=release, board__build__is_current=True, board__taskset=taskset
-    ).filter(board__roles=cast_of(seats_of(taskset)))
-    tries: Counter[tuple[int, str]] = Counter()
-    latest: dict[tuple[int, str], tuple[Run, Estimate]] = {}
-    for run in runs.select_related("submitter").order_by("created_at"):
-        tries[run.submitter_id, run.model] += 1
-        if run.mean is not None:
-            latest[run.submitter_id, run.model] = (run, Estimate(run.mean, run.low, run.high))
-    scores = [score for _, score in latest.values()]
-    is_exact = may_use(viewer, taskset)
-    rows = [
-        Row(
-            rank=rank(score, scores),
-            model=run.model,
-            submitter=run.submitter.name,
-            **asdict(score if is_exact else score.rounded(HELD_OUT_DECIMALS)),
-            n=run.n,
-            errors=run.errors,
-            tries=tries[key],
-            ended_at=run.ended_at,
-        )
-        for key, (run, score) in latest.items()
-    ]
-    return sorted(rows, key=lambda row: (row.rank, -row.mean, row.model, row.submitter))
-
-
-def scored_boards(taskset: Taskset) -> QuerySet[Board]:
-    boards = taskset.boards.filter(runs__state=RunState.COMPLETE, build__is_current=True)
-    boards = boards.exclude(build__release__wheel=None)
-    return boards.select_related("build__release").distinct().order_by("-pk")

@@ -1,14 +1,15 @@
 """Scores that someone measured on their own machine. They are shown as such, and never ranked."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from django.db.models import QuerySet
 
-from evaluator.builds.services import current_build
+from evaluator.boards.statistics import estimate
+from evaluator.builds.services import current_build, error_score_of
 from evaluator.runs.models import SelfReport
-from evaluator.runs.services import error_score_of
-from evaluator.runs.statistics import estimate
+from evaluator.runs.opening import prepare
 from evaluator.tasksets.selectors import get_taskset, require_use
 from registry.environments.models import Release
 from registry.errors import Refusal
@@ -27,19 +28,25 @@ def report_score(
     taskset: str,
     sampling: Json,
     conditions: str,
+    rollouts: int = 1,
 ) -> SelfReport:
     """None is an episode with an error. It replaces the submitter's last report of the same."""
     require_scope(actor, Scope.EVALUATE, release.environment.owner.name, release.environment.name)
     tasks = get_taskset(release.environment, taskset) if taskset else None
+    if len(rewards) % rollouts:
+        raise Refusal(f"Send {rollouts} rewards for each task, one task after another.")
     if tasks:
         require_use(actor, tasks)
-        if len(rewards) > tasks.count:
-            raise Refusal(f"{tasks} has {tasks.count:,} tasks: send one reward for each at most.")
+        if len(rewards) > tasks.count * rollouts:
+            raise Refusal(f"{tasks} has {tasks.count:,} tasks: send rewards for no more than that.")
+        prepare(release, tasks)
     build = current_build(release)
     lowest = error_score_of(build) if build else 0.0
     scored = [lowest if reward is None else reward for reward in rewards]
-    score = estimate(scored, build.reward_range if build else None)
-    counts = {"n": len(rewards), "errors": rewards.count(None)}
+    starts = range(0, len(scored), rollouts)
+    by_task = [statistics.fmean(scored[start : start + rollouts]) for start in starts]
+    score = estimate(by_task, build.reward_range if build else None)
+    counts = {"n": len(rewards), "errors": rewards.count(None), "rollouts": rollouts}
     report, _ = SelfReport.objects.update_or_create(
         release=release,
         submitter=actor.owner,

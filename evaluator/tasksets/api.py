@@ -1,4 +1,6 @@
+import itertools
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from rest_framework import serializers
@@ -8,15 +10,19 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from evaluator.tasksets.models import Taskset
-from evaluator.tasksets.selectors import get_taskset, require_use, tasksets_of
-from evaluator.tasksets.services import push_taskset
+from evaluator.tasksets.selectors import get_taskset, listed_tasksets, require_use
+from evaluator.tasksets.services import MAX_COMPARED, limit_tries, push_taskset, set_acceptance
+from registry.api.fields import FiniteField
 from registry.api.pagination import paged
 from registry.api.requests import signed_in, validated
 from registry.api.schema import documented
 from registry.api.uploads import UploadView
 from registry.environments.selectors import get_environment
 from registry.owners.models import Scope
-from registry.owners.permissions import require
+from registry.owners.permissions import require_scope
+from rlhub.tasksets.rows import MAX_TASKS
+
+MAX_TRIES = 1_000_000
 
 
 class TasksetSerializer(serializers.Serializer[Taskset]):
@@ -27,6 +33,10 @@ class TasksetSerializer(serializers.Serializer[Taskset]):
     version = serializers.IntegerField()
     held_out = serializers.BooleanField()
     count = serializers.IntegerField()
+    pass_mark = serializers.FloatField(allow_null=True)
+    accepted = serializers.BooleanField(source="is_accepted")
+    tries_each = serializers.IntegerField(help_text="For a held-out one, by each submitter.")
+    tries_in_all = serializers.IntegerField()
     created_at = serializers.DateTimeField()
 
 
@@ -55,24 +65,53 @@ class StatedBoolean(serializers.BooleanField):
 
 class TasksetInput(serializers.Serializer[None]):
     name = serializers.CharField()
-    file = serializers.FileField(allow_empty_file=True)
     held_out = StatedBoolean()
+    file = serializers.FileField(allow_empty_file=True, required=False)
+    columns = serializers.ListField(
+        child=serializers.CharField(), max_length=100, required=False, help_text="FIELD=COLUMN"
+    )
+    seeds = serializers.IntegerField(
+        min_value=1, max_value=MAX_TASKS, required=False, help_text="How many, in place of a file."
+    )
+    id = serializers.CharField(max_length=200, required=False, help_text="What the seeds are for.")
+    owner = serializers.CharField(required=False)
+    pass_mark = FiniteField(required=False)
+    compare_with = serializers.ListField(
+        child=serializers.CharField(), max_length=MAX_COMPARED, required=False
+    )
+
+    def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if ("file" in fields) == ("seeds" in fields):
+            raise serializers.ValidationError("Send either a file, or a number of seeds.")
+        return fields
 
 
 class TasksInput(serializers.Serializer[None]):
     taskset = serializers.CharField()
 
 
+class TriesInput(serializers.Serializer[None]):
+    tries_each = serializers.IntegerField(min_value=0, max_value=MAX_TRIES, required=False)
+    tries_in_all = serializers.IntegerField(min_value=0, max_value=MAX_TRIES, required=False)
+
+
+def taskset_in(request: Request, owner: str, name: str) -> Taskset:
+    """The one that the query names."""
+    environment = get_environment(request.user, owner, name)
+    return get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
+
+
 class TasksetsView(UploadView):
     @documented("List an environment's tasksets", page_of=TasksetSerializer)
     def get(self, request: Request, owner: str, name: str) -> Response:
-        tasksets = tasksets_of(get_environment(request.user, owner, name))
+        tasksets = listed_tasksets(request.user, get_environment(request.user, owner, name))
         return paged(request, tasksets, TasksetSerializer)
 
     @documented("Push a taskset", PushedTasksetSerializer, takes=TasksetInput, statuses=[201, 200])
     def post(self, request: Request, owner: str, name: str) -> Response:
         environment = get_environment(actor := signed_in(request), owner, name)
-        require(actor, Scope.EVALUATE, environment.owner.name, environment.name)  # before the body
+        # Before the body is read.
+        require_scope(actor, Scope.EVALUATE, environment.owner.name, environment.name)
         taskset, is_new = push_taskset(
             actor=actor, environment=environment, **validated(TasksetInput, request.data)
         )
@@ -80,10 +119,48 @@ class TasksetsView(UploadView):
         return Response(body.data, status=201 if is_new else 200)
 
 
+class TasksetView(APIView):
+    @documented("Read a taskset", TasksetSerializer, query=TasksInput)
+    def get(self, request: Request, owner: str, name: str) -> Response:
+        return Response(TasksetSerializer(taskset_in(request, owner, name)).data)
+
+    @documented("Limit a taskset's tries", TasksetSerializer, takes=TriesInput, query=TasksInput)
+    def patch(self, request: Request, owner: str, name: str) -> Response:
+        actor, taskset = signed_in(request), taskset_in(request, owner, name)
+        limit_tries(actor=actor, taskset=taskset, **validated(TriesInput, request.data))
+        return Response(TasksetSerializer(taskset).data)
+
+
+class AcceptanceView(APIView):
+    @documented("Accept a taskset", TasksetSerializer, query=TasksInput)
+    def put(self, request: Request, owner: str, name: str) -> Response:
+        return self._set(request, owner, name, accepted=True)
+
+    @documented("Reject a taskset", TasksetSerializer, query=TasksInput)
+    def delete(self, request: Request, owner: str, name: str) -> Response:
+        return self._set(request, owner, name, accepted=False)
+
+    def _set(self, request: Request, owner: str, name: str, *, accepted: bool) -> Response:
+        actor, taskset = signed_in(request), taskset_in(request, owner, name)
+        set_acceptance(actor=actor, taskset=taskset, accepted=accepted)
+        return Response(TasksetSerializer(taskset).data)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """What a paginator needs, reading no further than its page."""
+
+    taskset: Taskset
+
+    def __len__(self) -> int:
+        return self.taskset.count
+
+    def __getitem__(self, page: slice) -> list[bytes]:
+        return list(itertools.islice(self.taskset.lines(), page.start, page.stop))
+
+
 class TasksView(APIView):
     @documented("Read a taskset's tasks", page_of=TaskSerializer, query=TasksInput)
     def get(self, request: Request, owner: str, name: str) -> Response:
-        environment = get_environment(request.user, owner, name)
-        taskset = get_taskset(environment, validated(TasksInput, request.query_params)["taskset"])
-        require_use(request.user, taskset)
-        return paged(request, taskset.read_lines(), TaskSerializer)
+        require_use(request.user, taskset := taskset_in(request, owner, name))
+        return paged(request, _Lines(taskset), TaskSerializer)

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+
 from django.db import models
 from django.db.models import Q
 
@@ -9,6 +11,8 @@ NAME_PATTERN = r"[a-z0-9][a-z0-9._-]{0,63}"
 
 
 class Taskset(models.Model):
+    """Its tasks and pass mark never change."""
+
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="tasksets")
     owner = models.ForeignKey(Owner, models.PROTECT, related_name="tasksets")
     name = models.CharField(max_length=64)
@@ -16,7 +20,13 @@ class Taskset(models.Model):
     held_out = models.BooleanField()
     file = models.ForeignKey(Blob, models.PROTECT, related_name="+")
     count = models.PositiveIntegerField()
+    pass_mark = models.FloatField(null=True, help_text="If set, it overrules the release's.")
     created_at = models.DateTimeField(auto_now_add=True)
+
+    is_accepted = models.BooleanField(default=True, help_text="By the environment's owner.")
+    compared_with = models.ManyToManyField("self", symmetrical=False, related_name="+")
+    tries_each = models.PositiveIntegerField(default=3)
+    tries_in_all = models.PositiveIntegerField(default=100)
 
     class Meta:
         constraints = [
@@ -32,7 +42,17 @@ class Taskset(models.Model):
     def __str__(self) -> str:
         return f"{self.owner.name}/{self.name}@{self.version}"
 
-    def read_lines(self) -> list[bytes]:
+    @property
+    def is_own(self) -> bool:
+        """Whether its owner is also the environment's."""
+        return self.owner_id == self.environment.owner_id
+
+    @property
+    def flags(self) -> str:
+        """What names it on a command line."""
+        return f"{self.environment} --taskset {self}"
+
+    def lines(self) -> Iterator[bytes]:
         """Each task's JSON. The caller has checked `may_use`."""
         with self.file.open() as stream:
-            return stream.read().splitlines()
+            yield from stream

@@ -1,12 +1,12 @@
 import re
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from evaluator.tasksets.models import NAME_PATTERN, Taskset
 from registry.environments.models import Environment
 from registry.errors import Forbidden, NotFound
 from registry.owners.models import Scope, Viewer
-from registry.owners.permissions import may
+from registry.owners.permissions import may, owners_for, speaks_for, token_allows
 from rlhub.references import OWNER_PATTERN
 
 _REFERENCE = re.compile(
@@ -16,7 +16,18 @@ _REFERENCE = re.compile(
 
 def tasksets_of(environment: Environment) -> QuerySet[Taskset]:
     """Names and sizes are as visible as the environment. The tasks are not: see `may_use`."""
-    return environment.tasksets.select_related("owner").order_by("name", "-version")
+    return environment.tasksets.select_related("owner").order_by("name", "-version", "owner__name")
+
+
+def accepted_tasksets(environment: Environment) -> QuerySet[Taskset]:
+    return tasksets_of(environment).filter(is_accepted=True)
+
+
+def listed_tasksets(viewer: Viewer, environment: Environment) -> QuerySet[Taskset]:
+    """Others' are listed once accepted. Until then they are found only by their full name."""
+    if may(viewer, Scope.EVALUATE, environment.owner, environment.name):
+        return tasksets_of(environment)
+    return tasksets_of(environment).filter(Q(is_accepted=True) | Q(owner__in=owners_for(viewer)))
 
 
 def get_taskset(environment: Environment, reference: str) -> Taskset:
@@ -35,15 +46,30 @@ def get_taskset(environment: Environment, reference: str) -> Taskset:
     return taskset
 
 
+def manages(viewer: Viewer, taskset: Taskset) -> bool:
+    """Whether someone acts for the taskset's owner, who need not be the environment's."""
+    environment = taskset.environment
+    is_allowed = token_allows(viewer, Scope.EVALUATE, environment.owner.name, environment.name)
+    return is_allowed and speaks_for(viewer, Scope.EVALUATE, taskset.owner)
+
+
 def may_use(viewer: Viewer, taskset: Taskset) -> bool:
-    """Whether someone may read the tasks, or send them to a model."""
-    environment = taskset.environment.name
-    return not taskset.held_out or may(viewer, Scope.EVALUATE, taskset.owner, environment)
+    """Whether someone may read the tasks, and so all that could show them."""
+    return not taskset.held_out or manages(viewer, taskset)
 
 
 def require_use(viewer: Viewer, taskset: Taskset) -> None:
     if not may_use(viewer, taskset):
-        raise Forbidden(
-            f"{taskset} is held out: only {taskset.owner} may read or run it, or in a team its "
-            "publishers and admins, with a token that has the scope evaluate."
-        )
+        raise Forbidden(f"{taskset} is held out: {_only_for(taskset)}")
+
+
+def require_management(viewer: Viewer, taskset: Taskset) -> None:
+    if not manages(viewer, taskset):
+        raise Forbidden(f"{taskset} is not yours: {_only_for(taskset)}")
+
+
+def _only_for(taskset: Taskset) -> str:
+    return (
+        f"this is only for {taskset.owner}, or in a team its publishers and admins, with a token "
+        "that has the scope evaluate."
+    )

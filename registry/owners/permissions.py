@@ -33,8 +33,11 @@ def get_owner(name: str) -> Owner:
 
 
 def may(viewer: Viewer, scope: Scope, owner: Owner, environment: str = "") -> bool:
-    if not isinstance(viewer, User) or _token_objection(viewer, scope, owner.name, environment):
-        return False
+    return token_allows(viewer, scope, owner.name, environment) and speaks_for(viewer, scope, owner)
+
+
+def speaks_for(viewer: Viewer, scope: Scope, owner: Owner) -> bool:
+    """By role alone, whatever the token allows."""
     return owners_for(viewer, scope).filter(pk=owner.pk).exists()
 
 
@@ -56,6 +59,10 @@ def require_scope(actor: User, scope: Scope, owner: str = "", environment: str =
     """With no environment named, a token that is held to one is refused."""
     if objection := _token_objection(actor, scope, owner, environment):
         raise Forbidden(f"{objection}: use another, from `rlhub token create` or the site.")
+
+
+def token_allows(viewer: Viewer, scope: Scope, owner: str, environment: str) -> bool:
+    return isinstance(viewer, User) and not _token_objection(viewer, scope, owner, environment)
 
 
 def may_operate(actor: User, owner: str, environment: str) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 from rlhub.client import Client
 from rlhub.errors import ApiError, RlhubError
 from rlhub.references import Reference
+from rlhub.tasksets.curriculum import Curriculum
 
-__all__ = ["ApiError", "Client", "Reference", "RlhubError", "load"]
+__all__ = ["ApiError", "Client", "Curriculum", "Reference", "RlhubError", "load"]
 
 
 def load(ref: str, /, **arguments: Any) -> Any:

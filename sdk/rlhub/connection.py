@@ -40,6 +40,13 @@ class Connection:
         with self._reaching():
             return self._parse(self._http.request(method, path, **options))
 
+    def text(self, path: str, params: Json) -> str:
+        with self._reaching():
+            response = self._http.get(path, params=params)
+        if not response.is_success:
+            self._parse(response)
+        return response.text
+
     def pages(self, path: str, params: Json | None = None) -> Iterator[Json]:
         for number in itertools.count(1):
             page = self.call("GET", path, params={**(params or {}), "page": number})

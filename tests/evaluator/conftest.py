@@ -17,6 +17,7 @@ def start(acme, tmp_path, settings, model_server):
             "model": "m",
             "base_url": model_server.base_url,
         }
-        return client.post("/api/v1/runs", {**run, **fields}, format="json")
+        given = {name: value for name, value in {**run, **fields}.items() if value is not None}
+        return client.post("/api/v1/runs", given)
 
     return start

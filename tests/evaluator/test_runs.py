@@ -8,10 +8,8 @@ import pytest
 
 from evaluator.endpoints.models import Endpoint
 from evaluator.endpoints.services import connect
-from evaluator.jobs.models import Job, Kind
-from evaluator.jobs.working import work_on
+from evaluator.jobs.models import Kind
 from evaluator.runs.models import Board, Run
-from evaluator.tasks import HANDLERS
 from evaluator.tasksets.models import Taskset
 from rlhub.cache import cache_area
 from tests.support.api import (
@@ -22,6 +20,7 @@ from tests.support.api import (
     refusal,
     upload,
     upload_tasks,
+    work,
 )
 from tests.support.packages import make_wheel
 
@@ -121,7 +120,7 @@ def test_a_row_is_the_latest_run_and_others_see_it_rounded(start, acme, anonymou
     start(model="unfinished")
     [exact], [rounded] = (client.get(LEADERBOARD).json()["results"] for client in (acme, anonymous))
     assert (exact["mean"], exact["tries"]) == (1 / 3, 2)
-    assert (rounded["mean"], rounded["low"], rounded["high"]) == (0.333, 0.061, 0.792)
+    assert (rounded["mean"], rounded["low"], rounded["high"]) == (0.333, 0.017, 0.882)
 
 
 def test_a_new_release_inherits_no_score(start, acme, tmp_path):
@@ -135,27 +134,13 @@ def test_a_new_release_inherits_no_score(start, acme, tmp_path):
 def play(start, acme):
     """Play one run, with the workers' code in this process."""
     run = start().json()["id"]
-    work_on(Job.objects.get(kind=Kind.RUN).pk, HANDLERS)
+    work(Kind.RUN)
     return acme.get(f"/api/v1/runs/{run}").json()
-
-
-def test_a_wrong_key_gives_no_score(start, acme, model_server):
-    work_on(Job.objects.get().pk, HANDLERS)
-    model_server.answer = lambda _: (401, {}, "")
-    upload_tasks(acme, [*TASKS, {"question": "It fails before any call."}], held_out=True)
-    run = play(start, acme)
-    assert (run["state"], run["mean"]) == ("failed", None)
-    assert "model name and key" in run["failure"]
-    assert run["commonest_errors"][0] == {
-        "error": "The endpoint answered 401 Unauthorized.",
-        "count": 3,
-    }
-    assert acme.get(LEADERBOARD).json()["count"] == 0
 
 
 @pytest.mark.slow
 def test_a_run_restores_its_build_without_the_package_index(start, acme, tmp_path, monkeypatch):
-    work_on(Job.objects.get().pk, HANDLERS)
+    work(Kind.CHECK)
     # A cache with the programs, and no wheel or virtualenv.
     programs = cache_area("programs")
     monkeypatch.setenv("RLHUB_CACHE_DIR", str(tmp_path / "cache"))

@@ -17,6 +17,7 @@ from tests.support.api import (
     ENVIRONMENT,
     Caller,
     as_file,
+    finish,
     mark_as_passed,
     resolve,
     sign_up,
@@ -33,6 +34,7 @@ PARTS = {
     **dict.fromkeys(["token_id", "secret", "key", "uidb36", "provider_id", "url"], "x"),
     **dict.fromkeys(["object_id", "content_type_id"], "1"),
     "role": "judge",
+    "endpoint": "x",
     "app_label": "environments",
 }
 QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums"
@@ -66,7 +68,8 @@ def attempts(caller, parts, wheel):
     """Every route by every method that it has. Each attempt is undone."""
     for route, view in routes():
         is_elsewhere = route.startswith(("-/admin/", "-/accounts/"))
-        path = fill(route, parts) + QUERY
+        runs = f"?first={parts['run_id']}&second={parts['run_id']}"
+        path = fill(route, parts) + (runs if route.endswith("comparison") else QUERY)
         methods = ("get",) if is_elsewhere else ("get", "post", "put", "patch", "delete")
         for method in (one for one in methods if view is None or hasattr(view, one)):
             with transaction.atomic():
@@ -120,6 +123,7 @@ def make_private_environment(people, wheel, base_url):
     for caller in (member, people["a former grantee"]):
         assert caller.put(f"{ENVIRONMENT}/star").status_code == 200
     runs = [one.post("/api/v1/runs", {**BODY, "base_url": base_url}) for one in (member, founder)]
+    finish(runs[1], [1])
     founder.delete("/api/v1/teams/acme/members/member")
     founder.delete(f"{ENVIRONMENT}/grants/buyer")
     return [run.json()["id"] for run in runs]
@@ -137,8 +141,11 @@ def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
         return dict(attempts(caller, parts, wheel))
 
     before = {who: answers(caller) for who, caller in people.items()}
-    parts["run_id"], founders_run = make_private_environment(people, wheel, model_server.base_url)
+    former_members_run, founders_run = make_private_environment(
+        people, wheel, model_server.base_url
+    )
     for who, caller in outsiders.items():
+        parts["run_id"] = former_members_run if who == "a former member" else founders_run
         changed = {key for key, answer in answers(caller).items() if answer != before[who][key]}
         assert changed == (OPERATORS_OWN if who == "the operator" else set()), who
 
@@ -146,7 +153,7 @@ def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
     founder, parts["run_id"] = people["founder"], founders_run
     founder.force_login(founder.user)
     for (method, route), (status, _) in answers(founder).items():
-        if method == "get" and re.search("<name>|<run_id>|resolve|leaderboard", route):
+        if method == "get" and re.search("<name>|<run_id>|resolve|leaderboard|comparison", route):
             assert status == (405 if route.endswith("/star") else 200), route
 
 

@@ -97,6 +97,7 @@ def evaluate(hub, model, tmp_path):
     assert "holds 20 held-out tasks" in pushed.stdout
     assert "move it out" in pushed.stderr
 
+    model.requests.clear()
     model.answer = lambda request: add_up(request) if request["model"] == "adder" else "1"
     command = ["eval", "admin/sums", "--taskset=test", f"--base-url={model.base_url}", "--wait"]
     for name in ("guesser", "adder"):

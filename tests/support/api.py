@@ -6,8 +6,11 @@ import json
 from rest_framework.test import APIClient
 
 from evaluator.builds.services import create_build
-from evaluator.runs.models import Run
-from evaluator.runs.services import complete_run
+from evaluator.jobs.models import Job, State
+from evaluator.jobs.working import work_on
+from evaluator.runs.ending import complete_run
+from evaluator.runs.models import Episode, Run
+from evaluator.tasks import HANDLERS
 from registry.environments.models import Release
 from registry.environments.releases import record_verdict
 from registry.owners.services import create_user
@@ -90,7 +93,19 @@ def refusal(response):
 
 
 def finish(response, rewards):
+    """Each task's reward, or the list of its rollouts' rewards. Gives the run's id."""
     run = Run.objects.get(pk=response.json()["id"])
-    for task, reward in enumerate(rewards, start=1):
-        run.episodes.create(task=task, reward=reward, metrics={}, transcript="[]")
+    Episode.objects.bulk_create(
+        Episode(run=run, task=task, rollout=rollout, reward=reward, metrics={}, transcript="[]")
+        for task, group in enumerate(rewards, start=1)
+        for rollout, reward in enumerate(group if isinstance(group, list) else [group], start=1)
+    )
     complete_run(run)
+    return str(run.pk)
+
+
+def work(*kinds):
+    """Do the queued jobs, with the workers' code in this process."""
+    for kind in kinds:
+        for job in Job.objects.filter(kind=kind, state=State.QUEUED).order_by("pk"):
+            work_on(job.pk, HANDLERS)

@@ -10,6 +10,16 @@ def add_up(request):
     return str(sum(map(int, request["messages"][-1]["content"].split("+"))))
 
 
+def observed(request):
+    """What a Gymnasium environment shows."""
+    return json.loads(request["messages"][-1]["content"])["observation"]
+
+
+def reply(content, usage=None, **fields):
+    message = {"role": "assistant", "content": content, **fields}
+    return 200, {}, json.dumps({"choices": [{"message": message}], "usage": usage})
+
+
 class ModelServer(ThreadingHTTPServer):
     """`answer(request)` gives the reply's text, or `(status, headers, body)`."""
 
@@ -42,10 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append({**request, "path": self.path, "headers": dict(self.headers)})
         answer = self.server.answer(request)
-        if isinstance(answer, str):
-            message = {"role": "assistant", "content": answer}
-            answer = 200, {}, json.dumps({"choices": [{"message": message}]})
-        status, headers, body = answer
+        status, headers, body = reply(answer) if isinstance(answer, str) else answer
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)

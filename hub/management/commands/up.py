@@ -14,7 +14,7 @@ import httpx
 import psutil
 from django.core.management.base import BaseCommand, CommandParser
 
-from evaluator.jobs.models import Kind
+from evaluator.jobs.models import Queue
 from hub.data_directory import DataDirectory
 from hub.embedded import services
 from hub.embedded.postgresql import start_postgresql
@@ -65,8 +65,8 @@ class Command(BaseCommand):
             ):
                 self._say(f"Starting from {data.path} (a first start downloads its programs).")
                 self._start_stores(data, parts, examples=not options["no_examples"])
-                for kind in Kind:
-                    parts.start(services.worker(kind, options["jobs"]))
+                for queue in Queue:
+                    parts.start(services.worker(queue, options["jobs"]))
                 parts.start(services.web_server(listener))
                 self._test_sandbox(limits)
                 url = f"http://{HOST}:{listener.getsockname()[1]}"

@@ -8,14 +8,20 @@ from typing import Any, NoReturn
 
 from rlhub.cli import (
     accounts,
+    approvals,
     authoring,
+    boards,
     comparing,
+    endpoints,
     evaluating,
     finding,
     importing,
+    learning,
     managing,
     publishing,
     roles,
+    runs,
+    tasksets,
     training,
 )
 from rlhub.cli.output import note
@@ -42,7 +48,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     subjects = [finding, comparing, training, authoring, publishing, importing, managing]
-    subjects += [evaluating, roles, accounts]
+    subjects += [
+        tasksets,
+        approvals,
+        roles,
+        endpoints,
+        evaluating,
+        runs,
+        boards,
+        learning,
+        accounts,
+    ]
     for subject in subjects:
         subject.register(commands)
     arguments = parser.parse_args(argv)

@@ -1,6 +1,7 @@
 """What the commands share: how one is declared, asks first, and waits for the hub."""
 
 import argparse
+import math
 import os
 import sys
 import time
@@ -13,6 +14,7 @@ from rlhub.errors import RlhubError, Unavailable
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 REF_HELP = "owner/name, optionally with @1.2.0, @latest, @'>=1,<2' or @sha256:..."
+TASKSET_HELP = "NAME, NAME@2 for one version, or OWNER/NAME for someone else's"
 PATIENCE_SECONDS = 30
 
 
@@ -31,6 +33,31 @@ def add_command(
 def add_group(commands: Commands, name: str, summary: str) -> Commands:
     group: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
     return group.add_subparsers(metavar="ACTION", required=True)
+
+
+def add_board(parser: argparse.ArgumentParser, ref_help: str = REF_HELP) -> argparse.ArgumentParser:
+    parser.add_argument("ref", help=ref_help)
+    parser.add_argument("--taskset", required=True, help=TASKSET_HELP)
+    return parser
+
+
+def add_shared_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--base-url", required=True)
+    parser.add_argument("--api-key-env", metavar="VAR", help="the variable with the key")
+    parser.add_argument(
+        "--spender",
+        action="append",
+        default=[],
+        help="another user or team whose runs may spend the key; repeatable",
+    )
+
+
+def finite(text: str) -> float:
+    """For argparse, which names the type in its error."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def confirm(arguments: argparse.Namespace, consequence: str) -> None:

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from rlhub.cli.authoring import scripted, task_aware
 from rlhub.cli.local import Checked, check_target
-from rlhub.cli.output import note, report
+from rlhub.cli.output import note, say
 from rlhub.client import Client, Json
-from rlhub.engine.endpoints import Model, host_and_port_of
+from rlhub.engine.endpoints import host_and_port_of
 from rlhub.engine.failures import Failure
-from rlhub.engine.playing import NumberedTask, play_tasks
+from rlhub.engine.model import Model
+from rlhub.engine.playing import play_tasks
 from rlhub.engine.policies import Policy, stand_ins
 from rlhub.engine.session import Episode, Runnable, open_session
 from rlhub.engine.steps import error_score
@@ -29,7 +30,7 @@ DEFAULT_TASKS = 20
 BAR_WIDTH = 30
 
 
-def evaluate_locally(arguments: Namespace, key: str, sampling: Json) -> int:
+def evaluate_locally(arguments: Namespace, key: str, sampling: Json, target: str) -> Json:
     with tempfile.TemporaryDirectory(prefix="rlhub-") as workspace, ExitStack() as stack:
         # Before the build, so that a wrong address is told at once.
         model = (
@@ -37,29 +38,35 @@ def evaluate_locally(arguments: Namespace, key: str, sampling: Json) -> int:
             if arguments.mock
             else _connect(stack, arguments.base_url, arguments.model, key, sampling)
         )
-        checked = check_target(arguments.ref, Path(workspace), arguments)
+        checked = check_target(target, Path(workspace), arguments)
         runnable = checked.runnable()
-        release = _release_of(checked, arguments) if arguments.upload or arguments.taskset else None
+        release = (
+            _release_of(checked, target, arguments)
+            if arguments.upload or arguments.taskset
+            else None
+        )
         try:
             tasks = _tasks(runnable, release, arguments)
             policy = model or _mock(arguments.mock, runnable, tasks)
             roles = _roles(stack, runnable, arguments, key)
-            numbered: list[NumberedTask] = list(
-                enumerate(range(tasks) if isinstance(tasks, int) else tasks, 1)
-            )
+            playable: list[Json | int] = [*(range(tasks) if isinstance(tasks, int) else tasks)]
+            numbered = list(enumerate(playable * arguments.rollouts, 1))
             played = play_tasks(runnable, numbered, policy, arguments.concurrency, roles)
             episodes = dict(_with_progress(stack.enter_context(closing(played)), len(numbered)))
         except Failure as failure:
             raise RlhubError(f"It does not run here. {failure.message}") from None
-    result = _summarise([episodes[number] for number in sorted(episodes)], checked, arguments)
+    # Numbered as the hub numbers them, so that seeds agree, and then put together by task.
+    order = sorted(episodes, key=lambda number: ((number - 1) % len(playable), number))
+    result = {"ref": target, **_summarise([episodes[one] for one in order], checked, arguments)}
     mean, errors = f"{result['mean']:.3f}", counted(result["errors"], "error")
     lines = [f"{result['model']} on this machine: mean reward {mean}, n = {result['n']}, {errors}."]
     for one in result["commonest_errors"]:
         lines.append(f"  {counted(one['count'], 'episode')}: {one['error']}")
-    report(arguments, result, "\n".join(lines))
+    if not arguments.json:
+        say(f"{target}: " * (len(arguments.refs) > 1) + "\n".join(lines))
     if release and arguments.upload:
         _upload(release, result, sampling, arguments)
-    return 0
+    return result
 
 
 def _connect(stack: ExitStack, base_url: str, name: str, key: str, sampling: Json) -> Policy:
@@ -82,7 +89,7 @@ def _roles(
     return dict.fromkeys(ROLES, model)
 
 
-def _release_of(checked: Checked, arguments: Namespace) -> Json:
+def _release_of(checked: Checked, target: str, arguments: Namespace) -> Json:
     """A folder's is the published one of its version, if that is the same."""
     if checked.release:
         return checked.release
@@ -91,7 +98,7 @@ def _release_of(checked: Checked, arguments: Namespace) -> Json:
     release = client.resolve(f"{owner}/{wheel.name}@{wheel.version}")
     if arguments.upload and read_wheel(client.fetch(release)).fingerprint != wheel.fingerprint:
         raise RlhubError(
-            f"{arguments.ref} differs from {release['ref']}, so a score would not be that "
+            f"{target} differs from {release['ref']}, so a score would not be that "
             "release's: raise the version and push it, or drop --upload."
         )
     return release
@@ -121,6 +128,11 @@ def _with_progress(
 
     draw(0, errors := 0)
     for done, (number, episode) in enumerate(played, start=1):
+        if episode.is_outage and episode.failure:
+            raise RlhubError(
+                f"{episode.failure.message} So there is no score: check the address, model name "
+                "and key, and try again."
+            )
         errors += episode.failure is not None
         draw(done, errors)
         yield number, episode
@@ -146,14 +158,15 @@ def _summarise(episodes: list[Episode], checked: Checked, arguments: Namespace) 
         ],
         "episodes": [
             {
-                "task": number,
+                "task": index // arguments.rollouts + 1,
+                "rollout": index % arguments.rollouts + 1,
                 "reward": episode.reward,
                 "error": episode.failure.message if episode.failure else "",
                 "metrics": episode.metrics,
                 "transcript": episode.transcript,
                 "role_calls": episode.role_calls,
             }
-            for number, episode in enumerate(episodes, start=1)
+            for index, episode in enumerate(episodes)
         ],
     }
 
@@ -171,6 +184,7 @@ def _upload(release: Json, result: Json, sampling: Json, arguments: Namespace) -
         rewards=[episode["reward"] for episode in result["episodes"]],
         taskset=arguments.taskset or "",
         sampling=sampling,
+        rollouts=arguments.rollouts,
         conditions=one_line(", ".join(conditions), 300),
     )
     note(f"Uploaded its rewards to {release['ref']}, as self-reported.")

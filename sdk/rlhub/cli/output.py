@@ -4,9 +4,12 @@ import json
 import sys
 import textwrap
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
+from rlhub.atomic import write_atomically
 from rlhub.client import Json
+from rlhub.errors import RlhubError
 from rlhub.text import one_line, printable
 
 LOG_LINES = 25
@@ -93,3 +96,16 @@ def format_check(check: Json) -> str:
 
 def format_interval(score: Json) -> str:
     return "none" if score["low"] is None else f"{score['low']:.3f} to {score['high']:.3f}"
+
+
+def format_score(score: Json) -> str:
+    return f"{score['mean']:.3f} (95% interval {format_interval(score)})"
+
+
+def write_lines(files: Mapping[Path, Iterable[bytes]]) -> None:
+    """None of them, if any is there already."""
+    if taken := [path for path in files if path.exists()]:
+        raise RlhubError(f"{taken[0]} is there already: move it, or choose another --target.")
+    for path, lines in files.items():
+        with write_atomically(path) as file:
+            file.writelines(lines)

@@ -3,7 +3,14 @@
 from argparse import Namespace
 from operator import itemgetter
 
-from rlhub.cli.commands import Commands, add_command, add_group, key_from
+from rlhub.cli.commands import (
+    Commands,
+    add_board,
+    add_command,
+    add_group,
+    add_shared_model,
+    key_from,
+)
 from rlhub.cli.output import Columns, report, report_rows
 from rlhub.client import Client
 from rlhub.runner.protocol import ROLES
@@ -12,21 +19,11 @@ from rlhub.runner.protocol import ROLES
 def register(commands: Commands) -> None:
     actions = add_group(commands, "role", "Choose the judge, user or opponent for a taskset.")
     for name, function in {"set": set_role, "list": list_roles, "remove": remove_role}.items():
-        parser = add_command(actions, name, function)
-        parser.add_argument("ref", help="owner/name")
-        parser.add_argument("--taskset", required=True, help="NAME, or NAME@2 for one version")
+        parser = add_board(add_command(actions, name, function), "owner/name")
         if function is not list_roles:
             parser.add_argument("role", choices=ROLES)
         if function is set_role:
-            parser.add_argument("--model", required=True)
-            parser.add_argument("--base-url", required=True)
-            parser.add_argument("--api-key-env", metavar="VAR", help="the variable with the key")
-            parser.add_argument(
-                "--spender",
-                action="append",
-                default=[],
-                help="another user or team whose runs may spend the key; repeatable",
-            )
+            add_shared_model(parser)
 
 
 def set_role(arguments: Namespace) -> None:

@@ -1,13 +1,16 @@
 """Playing many tasks, so that each ends in exactly one episode whatever the environment does."""
 
+import time
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from rlhub.engine.failures import SandboxStopped
 from rlhub.engine.policies import Policy
 from rlhub.engine.session import LISTED_TASKS, Episode, Runnable, open_session
 from rlhub.runner.protocol import Json
+
+PACE_SECONDS = 1
 
 NumberedTask = tuple[int, Json | int]
 """A supplied task, or the position of one of the environment's own."""
@@ -19,11 +22,14 @@ def play_tasks(
     policy: Policy,
     concurrency: int,
     roles: Mapping[str, Policy] | None = None,
+    pace: Callable[[int], int] | None = None,
 ) -> Generator[tuple[int, Episode], None, None]:
     """Each task's number with its episode. Raises Failure if the environment does not load.
 
     When a sandbox stops, the episodes that shared it are played again one at a time, and only
     one that stops a sandbox by itself is charged with that.
+
+    `pace` is told how many episodes are in play, once a second or more, and gives how many may be.
     """
     waiting = deque(tasks)
     listed = 1 + max((task for _, task in waiting if isinstance(task, int)), default=0)
@@ -38,11 +44,14 @@ def play_tasks(
             while playing or ((waiting or suspects) and not is_stopped):
                 if not playing:
                     is_alone = bool(suspects)
-                source, places = (suspects, 1) if is_alone else (waiting, concurrency)
+                places = pace(len(playing)) if pace else concurrency
+                source, places = (suspects, min(places, 1)) if is_alone else (waiting, places)
                 while source and len(playing) < places and not is_stopped:
                     number, task = source.popleft()
                     playing[pool.submit(session.play, task, policy, number, roles)] = (number, task)
-                for future in wait(playing, return_when=FIRST_COMPLETED).done:
+                if not playing:
+                    time.sleep(PACE_SECONDS)
+                for future in wait(playing, PACE_SECONDS, FIRST_COMPLETED).done:
                     numbered, episode = playing.pop(future), future.result()
                     was_stopped = isinstance(episode.failure, SandboxStopped)
                     is_stopped |= was_stopped

@@ -17,6 +17,10 @@ class ModelError(Exception):
     """The model gave no reply. The message is ours: an endpoint's own words may hold its key."""
 
 
+class Outage(ModelError):
+    """The fault is the endpoint's, or the run's. It says nothing of the model or the task."""
+
+
 class Policy(Protocol):
     def complete(self, request: Json) -> Json:
         """A response whose first choice has a message, or ModelError."""
@@ -37,6 +41,13 @@ class Script:
             message["tool_calls"] = [call]
         reason = "tool_calls" if "tool_calls" in message else "stop"
         return {"choices": [{"message": message, "finish_reason": reason}]}
+
+
+class RandomActions:
+    """For Gymnasium. The adapter draws them itself, so no call is made for each step."""
+
+    def complete(self, request: Json) -> Json:
+        raise ModelError("Random actions need no model.")
 
 
 class Echo:

@@ -14,20 +14,21 @@ from rlhub.engine.channel import Channel
 from rlhub.engine.data import FILENAME, OFFLINE, FrozenData, download_variables, too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.launching import launch
-from rlhub.engine.policies import Policy, stand_ins
+from rlhub.engine.policies import Policy, RandomActions, stand_ins
 from rlhub.engine.proxy import Proxy
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.engine.tickets import MAX_CALLS, Ticket
 from rlhub.packages.frameworks import GYMNASIUM
 from rlhub.packages.profile import Profile
 from rlhub.packages.settings import MAX_REWARD
-from rlhub.runner.protocol import MAX_STEPS, Json
+from rlhub.runner.protocol import MAX_STEPS, SPLITS, Json
 from rlhub.text import one_line, printable
 
 DOWNLOAD_PATIENCE = 5
 """How many times longer a step may take once the environment has begun to download."""
 LISTED_TASKS = 3
 MAX_METRICS = 100
+MAX_OWN_TASK_CHARACTERS = 200_000_000
 MAX_TRACE_CHARACTERS = 16_000
 _OUTSIDE_HOST = re.compile(r"(?=.{4,253}$)([a-z0-9-]+\.)+[a-z]{2,}")
 _VARIABLES = {
@@ -71,6 +72,7 @@ class Episode:
     model_failed: bool = False
     role_calls: list[Json] = field(default_factory=list)
     missing_role: str = ""
+    is_outage: bool = False
 
 
 class Session:
@@ -145,6 +147,24 @@ class Session:
                 return Listing(list(tasks), [str(one) for one in references], count)
         raise Failure("It lists no tasks.", remedy="Give it a data set with at least one row.")
 
+    def own_tasks(self, limit: int) -> dict[str, list[Json]]:
+        """Each split's tasks. Those of an environment with one split are under "tasks"."""
+        splits: dict[str, list[Json]] = {}
+        self._ask({"op": "splits", "limit": limit}, _stopwatch())
+        size = 0
+        while size < MAX_OWN_TASK_CHARACTERS:
+            match self._ask({"op": "more"}, _stopwatch()):
+                case {"split": str(split), "tasks": [dict(), *_] as tasks} if split in SPLITS:
+                    splits.setdefault(split, []).extend(
+                        one for one in tasks if isinstance(one, dict)
+                    )
+                    size += len(str(tasks))
+                    if len(splits[split]) > limit:
+                        raise Failure("It listed more tasks than it was asked for.")
+                case _:
+                    break
+        return splits
+
     def references_for(self, tasks: list[Json]) -> list[str]:
         match self._ask({"op": "references", "tasks": tasks}, _stopwatch()):
             case {"references": [*references]} if len(references) == len(tasks):
@@ -158,13 +178,16 @@ class Session:
         max_calls = MAX_STEPS if self._runnable.profile.adapter == GYMNASIUM else MAX_CALLS
         with self._gateway.admit(Ticket(policy, roles, max_calls)) as ticket:
             request = {"op": "play", "task": task, "token": ticket.token, "seed": seed}
+            request["at_random"] = at_random = isinstance(policy, RandomActions)
             try:
                 outcome: Json | Failure = self._ask(request, lambda: ticket.seconds_spent)
             except Failure as failure:
                 outcome = failure
-        episode = _judge(outcome, ticket)
         return replace(
-            episode, role_calls=list(ticket.role_calls), missing_role=ticket.missing_role
+            _judge(outcome, ticket, needs_a_call=not at_random),
+            role_calls=list(ticket.role_calls),
+            missing_role=ticket.missing_role,
+            is_outage=ticket.is_outage,
         )
 
     def _ask(self, request: Json, spent: Callable[[], float]) -> Json:
@@ -197,10 +220,10 @@ def open_session(runnable: Runnable, proxy: Proxy | None = None) -> Iterator[Ses
         yield Session(runnable, proxy, stack)
 
 
-def _judge(outcome: Json | Failure, ticket: Ticket) -> Episode:
+def _judge(outcome: Json | Failure, ticket: Ticket, *, needs_a_call: bool) -> Episode:
     """The gateway's record overrules whatever the framework scored."""
     transcript = list(ticket.transcript)
-    if isinstance(outcome, SandboxStopped):
+    if isinstance(outcome, SandboxStopped) and not ticket.is_outage:
         return Episode(transcript, failure=outcome)
     if ticket.model_error:
         return Episode(transcript, failure=Failure(ticket.model_error), model_failed=True)
@@ -208,7 +231,7 @@ def _judge(outcome: Json | Failure, ticket: Ticket) -> Episode:
         remedy = "Give the environment a turn limit, so that it ends whatever the model says."
         return Episode(transcript, failure=Failure(ticket.overrun, remedy=remedy))
     was_graded = not isinstance(outcome, Failure) or outcome.in_grader
-    if was_graded and not transcript:
+    if was_graded and needs_a_call and not transcript:
         remedy = "Call the model through the client that the framework passes in."
         return Episode(transcript, failure=Failure("The model was never called.", remedy=remedy))
     if isinstance(outcome, Failure):

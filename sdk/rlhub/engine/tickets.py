@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from rlhub.engine.policies import ModelError, Policy
+from rlhub.engine.policies import ModelError, Outage, Policy
 from rlhub.runner.protocol import Json
 
 MAX_CALLS = 200
@@ -25,11 +25,13 @@ class Ticket:
         self.role_calls: list[Json] = []
         """The same for the other roles, each with its `role` and all its messages."""
         self.model_error = ""
+        self.is_outage = False
         self.missing_role = ""
         self.overrun = ""
         self._policy, self._roles, self._max_calls = policy, roles or {}, max_calls
         self._one_call_at_a_time = threading.Lock()
         self._last_messages: list[Json] = []
+        self._last_tools: object = None
         self._bytes = 0
         self._spent = 0.0
         self._resumed: float | None = time.monotonic()
@@ -59,14 +61,15 @@ class Ticket:
                 )
             except ModelError as error:
                 self.model_error = f"The {role} failed. {error}" if role else str(error)
+                self.is_outage = isinstance(error, Outage)
                 raise
             finally:
                 self._resumed = time.monotonic()
-            self._record(request["messages"], response, role)
+            self._record(request, response, role)
             return response
 
-    def _record(self, messages: list[Json], response: Json, role: str | None) -> None:
-        kept = len(self._last_messages)
+    def _record(self, request: Json, response: Json, role: str | None) -> None:
+        messages, kept = request["messages"], len(self._last_messages)
         if role or messages[:kept] != self._last_messages:
             kept = 0
         choice = response["choices"][0]
@@ -77,6 +80,8 @@ class Ticket:
             "finish_reason": choice.get("finish_reason"),
             "usage": response.get("usage"),
         }
+        if not role and (tools := request.get("tools") or None) != self._last_tools:
+            entry["tools"] = self._last_tools = tools
         self._bytes += len(json.dumps(entry))
         if role:
             self.role_calls.append({"role": role, **entry})

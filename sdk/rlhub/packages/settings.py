@@ -26,6 +26,7 @@ class Settings:
     needs: str = ""
     scripted: dict[str, str] = field(default_factory=dict)
     """What each role replies in checks."""
+    pass_mark: float | None = None
 
 
 def read_settings(content: bytes) -> Settings:
@@ -65,6 +66,10 @@ _is_an_id = _matches(r"([\w.]{1,100}:)?[\w./-]{1,200}")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "arguments": (_is_storable, "a table of text, finite numbers, booleans, lists and tables"),
     "reward_range": (_is_a_range, "[lowest, highest], such as [0, 1]"),
+    "pass_mark": (
+        lambda value: type(value) in (int, float) and abs(value) < MAX_REWARD,
+        "the least reward that counts as a pass, such as 1",
+    ),
     "framework": (_matches("|".join(FRAMEWORKS)), f"one of {', '.join(FRAMEWORKS)}"),
     "ids": (
         lambda value: isinstance(value, list) and all(map(_is_an_id, value)),

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import random
@@ -10,6 +11,7 @@ import socket
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from .doorway import open_doorway
 from .home import pack_home, restore_home
 from .protocol import ADAPTERS, VERSION, Json, encode
 from .roles import episode_at, redirect_openai_clients
+
+PAGE_BYTES = 1 << 20
 
 
 class Runner:
@@ -61,6 +65,8 @@ class Runner:
             "load": self._load,
             "tasks": self._list,
             "references": self._references,
+            "splits": self._open_splits,
+            "more": self._more,
             "freeze": self._freeze,
         }[request["op"]]
         try:
@@ -93,6 +99,13 @@ class Runner:
             "references": [self.adapter.reference_reply(task) for task in self.tasks],
         }
 
+    def _open_splits(self, request: Json) -> Json:
+        self._pages = pages_of(self.adapter, request["limit"])
+        return {}
+
+    def _more(self, request: Json) -> Json:
+        return next(self._pages, {})
+
     def _references(self, request: Json) -> Json:
         tasks = (self.adapter.from_json(one, self.tasks[0]) for one in request["tasks"])
         return {"references": list(map(self.adapter.reference_reply, tasks))}
@@ -117,11 +130,25 @@ class Runner:
                 task = self.adapter.from_json(given, self.tasks[0])
             base_url = f"{self._gateway}/{request['token']}/v1"
             with episode_at(base_url):
-                score = await self.adapter.play(task, base_url)
+                score = await self.adapter.play(task, "" if request["at_random"] else base_url)
             result = {"reward": float(score.reward), "metrics": score.metrics}
             self._send({"id": request["id"], "result": result})
         except (Exception, SystemExit) as error:
             self._send({"id": request["id"], "failure": describe_failure(error)})
+
+
+def pages_of(adapter: Adapter, limit: int) -> Iterator[Json]:
+    """Its own tasks, in answers that are small enough to send."""
+    for split, tasks in adapter.splits().items():
+        page, size = [], 0
+        for task in map(adapter.to_json, itertools.islice(tasks, limit)):
+            page.append(task)
+            size += len(encode(task))
+            if size > PAGE_BYTES:
+                yield {"split": split, "tasks": page}
+                page, size = [], 0
+        if page:
+            yield {"split": split, "tasks": page}
 
 
 def describe_failure(error: BaseException) -> Json:

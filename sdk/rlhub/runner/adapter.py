@@ -1,6 +1,6 @@
 """What every framework's adapter provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -43,6 +43,9 @@ class Adapter(Protocol):
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         """The first evaluation tasks, and how many there are (None if endless)."""
 
+    def splits(self) -> dict[str, Iterable[Any]]:
+        """All its own tasks, by the names in SPLITS. Seeds are not listed."""
+
     def to_json(self, task: Any) -> Json: ...
 
     def from_json(self, supplied: Json, example: Any) -> Any:
@@ -51,7 +54,8 @@ class Adapter(Protocol):
     def reference_reply(self, task: Any) -> str:
         """A reply that should earn reward, or nothing."""
 
-    async def play(self, task: Any, base_url: str) -> Score: ...
+    async def play(self, task: Any, base_url: str) -> Score:
+        """With no address, a step environment is played at random."""
 
 
 AdapterFactory = Callable[[Package], Adapter]

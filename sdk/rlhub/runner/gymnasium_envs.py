@@ -78,14 +78,14 @@ class GymnasiumAdapter(SeededAdapter):
         reward, steps, invalid, is_over = 0.0, 0, 0, False
         with contextlib.closing(env):
             while not is_over and steps < MAX_STEPS:
-                if not plan:
+                if base_url and not plan:
                     shown = _as_json({"step": steps, "return": reward, "observation": observation})
                     reply = await ask_model(
                         base_url, [instructions, {"role": "user", "content": shown}]
                     )
                     plan.extend(_actions_in(reply, env))
+                    invalid += not plan
                 # A random action, not an early end: where steps cost, giving up must not pay.
-                invalid += not plan
                 action = plan.popleft() if plan else env.action_space.sample()
                 observation, gained, terminated, truncated, _ = env.step(action)
                 reward, steps, is_over = reward + float(gained), steps + 1, terminated or truncated

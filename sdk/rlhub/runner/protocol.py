@@ -15,6 +15,7 @@ MAX_MESSAGE_BYTES = 32 << 20
 MAX_STEPS = 2000
 JUDGE, USER, OPPONENT = ROLES = ("judge", "user", "opponent")
 """Who else may be a model in an episode, besides the policy."""
+TRAIN, EVAL, ONLY = SPLITS = ("train", "eval", "tasks")
 ADAPTERS = {
     "verifiers-classic": ("verifiers_classic", "ClassicAdapter"),
     "verifiers-v1": ("verifiers_v1", "V1Adapter"),

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .adapter import Package
@@ -57,6 +57,9 @@ class SeededAdapter:
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         return [{"seed": seed} for seed in range(limit)], None
+
+    def splits(self) -> dict[str, Iterable[Any]]:
+        return {}
 
     def to_json(self, task: Json) -> Json:
         return task

@@ -7,13 +7,14 @@ import importlib
 import inspect
 import logging
 import traceback
+from collections.abc import Iterable
 from typing import Any
 
 import verifiers as vf
 from openai import AsyncOpenAI
 
 from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
-from .protocol import USER, Json
+from .protocol import EVAL, ONLY, TRAIN, USER, Json
 from .roles import calls_as
 
 _grader_errors: contextvars.ContextVar[list[EpisodeFailed]] = contextvars.ContextVar("errors")
@@ -64,6 +65,16 @@ class ClassicAdapter:
         tasks = [dataset[index] for index in range(min(limit, len(dataset)))]
         self._system_prompt = self.env.system_prompt or _shared_system_prompt(tasks)
         return tasks, len(dataset)
+
+    def splits(self) -> dict[str, Iterable[Any]]:
+        evaluation = self.env.get_eval_dataset()  # which is the other where it has none
+        try:
+            training = self.env.get_dataset()
+        except ValueError:
+            return {ONLY: evaluation}
+        if self.env.eval_dataset is None:
+            return {ONLY: training}
+        return {EVAL: evaluation, TRAIN: training}
 
     def to_json(self, task: Json) -> Json:
         # The prompt is the framework's rendering of the question, where there is one.

@@ -8,6 +8,7 @@ import itertools
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from verifiers.v1.runtimes.subprocess import SubprocessRuntime
 from verifiers.v1.utils import loaders
 
 from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
-from .protocol import JUDGE, OPPONENT, USER, Json
+from .protocol import JUDGE, ONLY, OPPONENT, USER, Json
 from .roles import url_for
 
 _MAX_COUNTED_TASKS = 100_000
+_MAX_GENERATED_TASKS = 2000
 
 
 def load(package: Package) -> Any:
@@ -82,6 +84,10 @@ class V1Adapter:
             return tasks, None
         count = len(tasks) + sum(1 for _ in itertools.islice(remaining, _MAX_COUNTED_TASKS))
         return tasks, count if count < _MAX_COUNTED_TASKS else None
+
+    def splits(self) -> dict[str, Iterable[Any]]:
+        tasks = self.env.taskset
+        return {ONLY: itertools.islice(tasks, None if tasks.bounded else _MAX_GENERATED_TASKS)}
 
     def to_json(self, task: Any) -> Json:
         stated = task.data.model_fields_set - {"idx"}

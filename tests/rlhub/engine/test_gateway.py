@@ -1,15 +1,19 @@
+import email.utils
 import json
 import socket
+import time
 from contextlib import closing
 
 import httpx
+import openai
 import pytest
 
-from rlhub.engine.endpoints import EndpointRefused, Model, is_public, parse_base_url, vet
+from rlhub.engine.endpoints import EndpointRefused, is_public, parse_base_url, vet
 from rlhub.engine.gateway import Gateway
-from rlhub.engine.policies import ModelError
+from rlhub.engine.model import Model
+from rlhub.engine.policies import ModelError, Outage
 from rlhub.engine.tickets import Ticket
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, reply
 
 QUESTION = {"messages": [{"role": "user", "content": "2+3"}]}
 
@@ -17,6 +21,7 @@ QUESTION = {"messages": [{"role": "user", "content": "2+3"}]}
 @pytest.fixture
 def model(model_server):
     options = {"key": "sk-secret", "name": "real", "sampling": {"temperature": 0}}
+    options["patience"] = 5
     with closing(Model(model_server.base_url, **options, allowed=[model_server.address])) as model:
         yield model
 
@@ -26,6 +31,7 @@ def gateway():
     listener = socket.create_server(("127.0.0.1", 0))
     with closing(Gateway(listener, lambda host: None)) as gateway:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        gateway.origin = origin
         gateway.post = lambda ticket, **body: httpx.post(
             f"{origin}/{ticket.token}/v1/chat/completions", json={**QUESTION, **body}
         )
@@ -57,9 +63,52 @@ def test_an_endpoints_error_text_is_not_relayed(gateway, model, model_server):
     assert ticket.model_error == "The endpoint answered 401 Unauthorized."
 
 
-def test_a_passing_fault_is_retried(model, model_server):
-    model_server.answer = lambda _: (429, {}, "") if len(model_server.requests) == 1 else "5"
+@pytest.mark.parametrize("status", [429, 500, 503, 529])
+def test_a_passing_fault_is_retried(model, model_server, status):
+    model_server.answer = lambda _: (status, {}, "") if len(model_server.requests) == 1 else "5"
     assert model.complete(QUESTION)["choices"][0]["message"]["content"] == "5"
+
+
+@pytest.mark.parametrize("as_a_date", [False, True])
+def test_no_retry_comes_before_retry_after(model, model_server, as_a_date):
+    opens_at = int(time.time()) + 3
+    header = email.utils.formatdate(opens_at, usegmt=True) if as_a_date else "3"
+    model_server.answer = lambda _: (
+        "5" if time.time() >= opens_at else (429, {"Retry-After": header}, "")
+    )
+    model.complete(QUESTION)
+    assert len(model_server.requests) == 2
+
+
+def test_a_wait_beyond_our_patience_is_an_outage_at_once(model, model_server):
+    model_server.answer = lambda _: (429, {"Retry-After": "86400"}, "")
+    with pytest.raises(Outage, match="429"):
+        model.complete(QUESTION)
+    assert len(model_server.requests) == 1
+
+
+def test_a_streaming_client_gets_text_and_tool_calls(gateway, model, model_server):
+    tools = [{"type": "function", "function": {"name": "add"}}]
+    call = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    model_server.answer = lambda _: reply("Let me add those two up.", tool_calls=[call])
+    with gateway.admit(Ticket(model)) as ticket:
+        client = openai.OpenAI(base_url=f"{gateway.origin}/{ticket.token}/v1", api_key="none")
+        chunks = client.chat.completions.create(model="m", tools=tools, stream=True, **QUESTION)
+        deltas = [chunk.choices[0].delta for chunk in chunks]
+    assert "".join(delta.content or "" for delta in deltas) == "Let me add those two up."
+    assert deltas[-1].tool_calls[0].function.name == "add"
+    assert model_server.requests[0]["tools"] == ticket.transcript[0]["tools"] == tools
+
+
+def test_a_name_is_not_looked_up_again_once_vetted(model_server, monkeypatch):
+    url, options = f"http://localhost:{model_server.server_port}/v1", {"key": "", "name": "m"}
+    with closing(Model(url, **options, sampling={}, allowed=[model_server.address])) as model:
+        asked, look_up = [], socket.getaddrinfo
+        monkeypatch.setattr(
+            socket, "getaddrinfo", lambda *args: asked.append(args[0]) or look_up(*args)
+        )
+        model.complete(QUESTION)
+    assert asked == ["127.0.0.1"]
 
 
 def test_a_redirect_is_not_followed(model, model_server):
@@ -71,9 +120,9 @@ def test_a_redirect_is_not_followed(model, model_server):
 
 
 @pytest.mark.parametrize("body", ["<html>", "{}", '{"choices": []}', '{"choices": [{}]}'])
-def test_a_reply_that_is_no_completion_is_a_model_error(model, model_server, body):
+def test_a_reply_that_is_no_completion_is_an_outage(model, model_server, body):
     model_server.answer = lambda _: (200, {}, body)
-    with pytest.raises(ModelError, match="not a chat completion"):
+    with pytest.raises(Outage, match="not a chat completion"):
         model.complete(QUESTION)
 
 

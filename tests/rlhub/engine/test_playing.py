@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from rlhub.engine.build import LockedWheel, install, resolve
-from rlhub.engine.endpoints import Model
+from rlhub.engine.model import Model
 from rlhub.engine.playing import play_tasks
 from rlhub.engine.session import Runnable
 from rlhub.packages.profile import read_profile

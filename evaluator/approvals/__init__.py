@@ -1,0 +1,1 @@
+"""What a held-out taskset's owner lets see its tasks."""

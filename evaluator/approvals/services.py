@@ -1,0 +1,133 @@
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from django.db import transaction
+
+from evaluator.approvals.models import Approval, Kind
+from evaluator.builds.models import Build
+from evaluator.builds.services import proven_build
+from evaluator.endpoints.models import SavedEndpoint
+from evaluator.endpoints.saved import find_endpoint, get_endpoint
+from evaluator.tasksets.models import Taskset
+from evaluator.tasksets.selectors import require_management
+from evaluator.tasksets.services import log_for, require_held_out
+from registry.audit.models import Action
+from registry.environments.selectors import get_pinned
+from registry.errors import Forbidden, NotFound, Refusal
+from registry.owners.models import Owner, User
+from registry.owners.permissions import get_owner
+from rlhub.engine.endpoints import parse_base_url
+
+MAX_OPEN_REQUESTS = 20
+
+
+@dataclass(frozen=True)
+class Party:
+    """Something that would see the tasks, or choose where they go."""
+
+    kind: str
+    subject: str
+    pin: str = ""
+
+    @classmethod
+    def build(cls, build: Build) -> "Party":
+        return cls(Kind.BUILD, build.release.version, f"build {build.number}")
+
+    @classmethod
+    def address(cls, base_url: str) -> "Party":
+        return cls(Kind.ENDPOINT, str(parse_base_url(base_url)))
+
+    @classmethod
+    def saved(cls, saved: SavedEndpoint) -> "Party":
+        """Not the same as its address, where another key may mean other readers of the log."""
+        return cls(Kind.ENDPOINT, str(saved), f"{saved.model} at {saved.endpoint.base_url}")
+
+    @classmethod
+    def submitter(cls, owner: Owner) -> "Party":
+        return cls(Kind.SUBMITTER, owner.name)
+
+
+def unapproved(taskset: Taskset, parties: Sequence[Party]) -> list[Party]:
+    granted = taskset.approvals.exclude(granted_by=None).values_list("kind", "subject", "pin")
+    approved = {Party(*fields) for fields in granted}
+    return [party for party in parties if party not in approved]
+
+
+def require_approval(taskset: Taskset, parties: Sequence[Party], asker: Owner) -> None:
+    """What is missing is noted as a request, so call this outside any transaction."""
+    if not (missing := unapproved(taskset, parties)):
+        return
+    if taskset.approvals.filter(asked_by=asker, granted_by=None).count() < MAX_OPEN_REQUESTS:
+        asked = (Approval(taskset=taskset, asked_by=asker, **asdict(one)) for one in missing)
+        Approval.objects.bulk_create(asked, ignore_conflicts=True)
+    flags = " ".join(f"--{party.kind} {shlex.quote(party.subject)}" for party in missing)
+    raise Forbidden(
+        f"{taskset} is held out, and this run is not approved: {taskset.owner} can run "
+        f"`rlhub approval add {taskset.flags} {flags}`."
+    )
+
+
+@transaction.atomic
+def approve(
+    *, actor: User, taskset: Taskset, build: str, endpoint: str, submitter: str
+) -> list[Approval]:
+    require_management(actor, taskset)
+    require_held_out(taskset)
+    granted = []
+    for party in _named(actor, taskset, build, endpoint, submitter):
+        approval, _ = taskset.approvals.update_or_create(
+            **asdict(party), defaults={"granted_by": actor.owner}
+        )
+        log_for(actor, Action.APPROVE, taskset, f"{taskset}: {approval}")
+        granted.append(approval)
+    return granted
+
+
+def _named(
+    actor: User, taskset: Taskset, build: str, endpoint: str, submitter: str
+) -> Iterator[Party]:
+    if build:
+        yield Party.build(proven_build(get_pinned(taskset.environment, build)))
+    if "://" in endpoint:
+        yield Party.address(endpoint)
+    elif endpoint:
+        yield _saved_endpoint(actor, taskset, endpoint)
+    if submitter:
+        if (owner := get_owner(submitter)).user is None:
+            raise Refusal(f"{owner} is a team, and could add members for their tries: name a user.")
+        yield Party.submitter(owner)
+
+
+def _saved_endpoint(actor: User, taskset: Taskset, reference: str) -> Party:
+    """Someone else's is known only by the request for it."""
+    asked = taskset.approvals.filter(kind=Kind.ENDPOINT, subject=reference.lower())
+    if find_endpoint(actor, reference) or not asked:
+        return Party.saved(get_endpoint(actor, reference))
+    if len(asked) > 1:
+        raise Refusal(
+            f"{reference} has meant several models or addresses: remove it with `rlhub approval "
+            "remove`, and have its submitter ask again."
+        )
+    return Party(Kind.ENDPOINT, asked[0].subject, asked[0].pin)
+
+
+@transaction.atomic
+def revoke(*, actor: User, taskset: Taskset, build: str, endpoint: str, submitter: str) -> None:
+    """It also turns a request down. Runs that needed it stop within a second or two."""
+    require_management(actor, taskset)
+    if "://" in endpoint:
+        endpoint = Party.address(endpoint).subject
+    elif endpoint:
+        endpoint = (endpoint if "/" in endpoint else f"{actor.username}/{endpoint}").lower()
+    named = {
+        Kind.BUILD: build and get_pinned(taskset.environment, build).version,
+        Kind.ENDPOINT: endpoint,
+        Kind.SUBMITTER: submitter.lower(),
+    }
+    for kind, subject in ((kind, subject) for kind, subject in named.items() if subject):
+        if not taskset.approvals.filter(kind=kind, subject=subject).delete()[0]:
+            raise NotFound(
+                f"{taskset} has no approval of that {kind}: `rlhub approval list` shows them."
+            )
+        log_for(actor, Action.REVOKE_APPROVAL, taskset, f"{taskset}: {kind} {subject}")

@@ -1,0 +1,113 @@
+"""A complete run's rewards by task, and what follows from them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy
+from django.db.models import Avg, Count, Max, Min, Q
+from numpy.typing import NDArray
+
+from evaluator.boards.statistics import Estimate, estimate, paired_difference, paired_p, pass_at_k
+from evaluator.runs.models import Run
+from registry.errors import Conflict
+
+HELD_OUT_DECIMALS = 3
+HELD_OUT_DIGITS = 4
+NO_SIGNAL_BELOW = 0.01
+# Sums of weighted rewards can fall short of a mark by rounding alone.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class TaskScores:
+    means: NDArray[numpy.float64]
+    passes: NDArray[numpy.float64]
+    lowest: float
+    highest: float
+    varies: bool
+    """Whether any task's rollouts got different rewards, errors apart."""
+
+
+def passing(mark: float) -> Q:
+    return Q(error="", reward__gte=mark - _ROUNDING * abs(mark))
+
+
+@functools.lru_cache(maxsize=128)
+def scores_of(run: Run) -> TaskScores:
+    """Kept, since a complete run never changes."""
+    tasks = run.episodes.values("task").order_by("task")
+    rows = tasks.annotate(
+        mean=Avg("reward"),
+        passes=Count("pk", filter=passing(run.board.solved_at)),
+        least=Min("reward", filter=Q(error=""), default=run.board.error_score),
+        most=Max("reward", filter=Q(error=""), default=run.board.error_score),
+    ).values_list("mean", "passes", "least", "most")
+    means, passes, least, most = numpy.array(list(rows), dtype=float).T
+    varies = bool((least < most).any())
+    return TaskScores(means.copy(), passes.copy(), float(least.min()), float(most.max()), varies)
+
+
+def blurred(score: Estimate) -> Estimate:
+    """For held-out tasks: an environment could spell them out in a score's further digits."""
+
+    def blur(value: float) -> float:
+        return round(
+            float(f"{value:.{HELD_OUT_DIGITS}g}") if abs(value) >= 10 else value, HELD_OUT_DECIMALS
+        )
+
+    low, high = (end and blur(end) for end in (score.low, score.high))
+    return Estimate(blur(score.mean), low, high)
+
+
+def pass_at_k_of(run: Run) -> list[dict[str, Any]]:
+    """For k = 1, 2, 4 and so on, up to its rollouts."""
+    if run.board.pass_mark is None:
+        return []
+    counts, places = numpy.unique(scores_of(run).passes, return_inverse=True)
+    found = []
+    for k in sorted({*(1 << power for power in range(run.rollouts.bit_length())), run.rollouts}):
+        chances = numpy.array([pass_at_k(run.rollouts, int(passes), k) for passes in counts])
+        found.append({"k": k, **asdict(estimate(chances[places]))})
+    return found
+
+
+def learning_warnings(runs: Sequence[Run]) -> list[str]:
+    """What holds for every one of these runs, which share a board."""
+    warnings = []
+    grouped = [run for run in runs if run.rollouts > 1]
+    if grouped and not any(scores_of(run).varies for run in grouped):
+        warnings.append(
+            "No learning signal: rewards never varied among one task's rollouts, so a method "
+            "that compares rollouts has nothing to learn from."
+        )
+    bounds = [estimate(scores_of(run).passes / run.rollouts).high or 1 for run in runs]
+    if bounds and max(bounds) < NO_SIGNAL_BELOW:
+        warnings.append(
+            f"No learning signal: the pass rate is under {NO_SIGNAL_BELOW:.0%}, even at the top of "
+            f"its interval. A pass is a reward of {runs[0].board.solved_at:g} or more."
+        )
+    return warnings
+
+
+def compare(first: Run, second: Run) -> dict[str, Any]:
+    """The first less the second, task by task."""
+    if first.board_id != second.board_id:
+        raise Conflict(
+            "The runs differ in release, taskset or roles, so their rewards are not comparable: "
+            "take two from one leaderboard."
+        )
+    one, other = scores_of(first), scores_of(second)
+    differences = one.means - other.means
+    low, high = first.board.reward_range or (0, 1)
+    span = max(high, one.highest, other.highest) - min(low, one.lowest, other.lowest)
+    return {
+        "first": first,
+        "second": second,
+        **asdict(paired_difference(differences, span)),
+        "p": paired_p(differences),
+        "better": int((differences > 0).sum()),
+        "worse": int((differences < 0).sum()),
+        "same": int((differences == 0).sum()),
+    }

@@ -1,0 +1,112 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from evaluator.runs.serializers import PassAtKSerializer, ScoreSerializer
+
+
+class EstimateSerializer(serializers.Serializer[Any]):
+    mean = serializers.FloatField()
+    low = serializers.FloatField(allow_null=True)
+    high = serializers.FloatField(allow_null=True)
+
+
+class GapSerializer(EstimateSerializer):
+    taskset = serializers.CharField(help_text="The public one.")
+
+
+class RowSerializer(ScoreSerializer):
+    rank = serializers.IntegerField()
+    run = serializers.UUIDField()
+    model = serializers.CharField()
+    registered = serializers.BooleanField(help_text="If not, the name is its submitter's claim.")
+    submitter = serializers.CharField()
+    by_owner = serializers.BooleanField(help_text="Of the taskset, who can read its tasks.")
+    rollouts = serializers.IntegerField()
+    sampling = serializers.DictField()
+    tries = serializers.IntegerField(help_text="With this model, on this board.")
+    submitter_tries = serializers.IntegerField(help_text="With any model, on this taskset.")
+    pass_at_k = PassAtKSerializer(many=True)
+    gap = GapSerializer(allow_null=True, help_text="Its public score, less this held-out one.")
+
+
+class OverlapSerializer(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(["pending", "complete", "failed"])
+    exact = serializers.IntegerField(allow_null=True)
+    near = serializers.IntegerField(allow_null=True)
+    compared = serializers.IntegerField(allow_null=True)
+    failure = serializers.CharField()
+
+
+class MatchSerializer(serializers.Serializer[Any]):
+    task = serializers.IntegerField()
+    exact = serializers.BooleanField()
+    source = serializers.CharField()  # type: ignore[assignment]
+    text = serializers.CharField(help_text="Given for the first 1,000.")
+    other_text = serializers.CharField()
+
+
+class BoardSerializer(serializers.Serializer[Any]):
+    release = serializers.CharField()
+    digest = serializers.CharField(source="release.digest")
+    taskset = serializers.CharField()
+    held_out = serializers.BooleanField(source="taskset.held_out")
+    tasks = serializers.IntegerField(source="taskset.count")
+    reward_range = serializers.ListField(
+        source="board.reward_range", child=serializers.FloatField(), allow_null=True
+    )
+    error_score = serializers.FloatField(source="board.error_score", allow_null=True)
+    pass_mark = serializers.FloatField(source="board.pass_mark", allow_null=True)
+    roles = serializers.SerializerMethodField()
+    saturated = serializers.BooleanField()
+    baseline = ScoreSerializer(allow_null=True, help_text="Of random actions, for Gymnasium.")
+    overlap = OverlapSerializer(allow_null=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+    rows = RowSerializer(many=True)
+
+    def get_roles(self, leaderboard: Any) -> dict[str, str]:
+        roles = leaderboard.board.roles if leaderboard.board else {}
+        return {role: player["model"] for role, player in roles.items()}
+
+
+class ComparedRunSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    model = serializers.CharField()
+    mean = serializers.FloatField()
+
+
+class ComparisonSerializer(EstimateSerializer):
+    """The first run's mean less the second's."""
+
+    first = ComparedRunSerializer()
+    second = ComparedRunSerializer()
+    p = serializers.FloatField(help_text="Two-sided, and not corrected for other comparisons.")
+    better = serializers.IntegerField(help_text="Tasks on which the first did better.")
+    worse = serializers.IntegerField()
+    same = serializers.IntegerField()
+
+
+class BinSerializer(serializers.Serializer[Any]):
+    low = serializers.FloatField()
+    high = serializers.FloatField()
+    tasks = serializers.IntegerField()
+
+
+class DifficultySerializer(serializers.Serializer[Any]):
+    pass_mark = serializers.FloatField(allow_null=True)
+    models = serializers.ListField(child=serializers.CharField())
+    tasks = serializers.IntegerField()
+    tries = serializers.IntegerField(help_text="Of each task.")
+    unsolved = serializers.IntegerField()
+    always_solved = serializers.IntegerField()
+    histogram = BinSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class TaskRateSerializer(serializers.Serializer[Any]):
+    task = serializers.IntegerField()
+    tries = serializers.IntegerField()
+    passes = serializers.IntegerField()
+    pass_rate = serializers.FloatField()
+    mean = serializers.FloatField()
+    by_model = serializers.DictField(child=serializers.FloatField())

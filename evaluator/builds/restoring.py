@@ -1,0 +1,54 @@
+"""Moving builds from storage to a worker's cache."""
+
+import json
+
+from evaluator.builds.models import Build
+from registry.environments.dependencies import dependencies_of
+from registry.environments.models import Release
+from registry.errors import Refusal
+from registry.files.models import Blob
+from rlhub.engine.build import Lock, LockedWheel, cache_wheel, install
+from rlhub.engine.data import FILENAME, FrozenData
+from rlhub.engine.failures import Failure
+from rlhub.engine.sandbox import Sandbox
+from rlhub.engine.session import Runnable
+from rlhub.packages.profile import Profile
+from rlhub.packages.settings import Settings
+
+
+def restore(build: Build, sandbox: Sandbox) -> Runnable:
+    settings = Settings(arguments=json.loads(build.arguments), ids=build.ids)
+    profile = Profile(build.adapter, build.module, settings, build.key_variables)
+    virtualenv = install(restore_wheel(build.release), restore_lock(build), sandbox)
+    return Runnable(virtualenv, profile, sandbox, restore_data(build))
+
+
+def restore_data(build: Build) -> FrozenData | None:
+    return FrozenData(_restore(FILENAME, build.data), build.data_hosts) if build.data else None
+
+
+def restore_lock(build: Build) -> Lock:
+    """From storage alone: the package index is never asked again."""
+    dependencies = build.dependencies.select_related("wheel")
+    wheels = [_restore(one.filename, one.wheel) for one in dependencies]
+    return Lock(build.python, [*wheels, *restore_environments(build.release)])
+
+
+def restore_environments(release: Release) -> list[LockedWheel]:
+    """The wheels of the other environments that it depends on."""
+    try:
+        return list(map(restore_wheel, dependencies_of(release)))
+    except Refusal as refusal:
+        raise Failure(
+            str(refusal), needs="another environment", remedy="Depend on one that is available."
+        ) from None
+
+
+def restore_wheel(release: Release) -> LockedWheel:
+    return _restore(release.wheel_filename, release.stored_wheel())
+
+
+def _restore(filename: str, blob: Blob) -> LockedWheel:
+    wheel = LockedWheel(filename, blob.digest)
+    cache_wheel(wheel, blob.open)
+    return wheel

@@ -1,0 +1,180 @@
+import json
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from evaluator.boards.scores import blurred, learning_warnings, pass_at_k_of
+from evaluator.boards.statistics import Estimate
+from evaluator.runs.models import Ending, Episode, Run, RunState
+from evaluator.runs.selectors import commonest_errors, may_see_address, progress_of_run
+from evaluator.runs.trajectories import conversations_of
+from evaluator.tasksets.selectors import may_use
+from registry.api.fields import FiniteField
+
+MAX_CONCURRENCY = 32
+MAX_ROLLOUTS = 256
+TOKEN_COUNTS = ("prompt", "completion", "estimated", "roles")
+
+
+class ErrorCountSerializer(serializers.Serializer[None]):
+    error = serializers.CharField()
+    count = serializers.IntegerField()
+
+
+class ScoreSerializer(serializers.Serializer[Any]):
+    mean = serializers.FloatField(allow_null=True)
+    low = serializers.FloatField(allow_null=True)
+    high = serializers.FloatField(allow_null=True)
+    n = serializers.IntegerField(allow_null=True)
+    errors = serializers.IntegerField(allow_null=True)  # type: ignore[assignment]
+    ended_at = serializers.DateTimeField(allow_null=True)
+
+
+class PassAtKSerializer(serializers.Serializer[Any]):
+    k = serializers.IntegerField()
+    mean = serializers.FloatField()
+    low = serializers.FloatField(allow_null=True)
+    high = serializers.FloatField(allow_null=True)
+
+
+class TokensSerializer(serializers.Serializer[Any]):
+    prompt = serializers.IntegerField()
+    completion = serializers.IntegerField()
+    estimated = serializers.IntegerField(help_text="Those of both that were told by length.")
+    roles = serializers.IntegerField(help_text="Of the judge, user and opponent.")
+
+
+class RunSerializer(ScoreSerializer):
+    """The fields from `tokens` on are empty for anyone who may not read the tasks."""
+
+    id = serializers.UUIDField()
+    release = serializers.CharField(source="board.build.release")
+    taskset = serializers.CharField(source="board.taskset")
+    submitter = serializers.CharField()
+    model = serializers.CharField()
+    base_url = serializers.SerializerMethodField()
+    registered = serializers.BooleanField(source="is_registered")
+    shared = serializers.BooleanField(source="is_shared")
+    sampling = serializers.DictField()
+    rollouts = serializers.IntegerField()
+    concurrency = serializers.IntegerField()
+    token_budget = serializers.IntegerField(allow_null=True)
+    shards = serializers.IntegerField()
+    state = serializers.ChoiceField(RunState.choices)
+    ending = serializers.ChoiceField(Ending.choices, allow_blank=True)
+    played = serializers.IntegerField()
+    planned = serializers.IntegerField()
+    progress = serializers.SerializerMethodField()
+    failure = serializers.CharField(source="plain_failure")
+    exposed_at = serializers.DateTimeField(allow_null=True)
+    refunded = serializers.BooleanField(source="is_refunded")
+    created_at = serializers.DateTimeField()
+    tokens = serializers.SerializerMethodField()
+    commonest_errors = serializers.SerializerMethodField()
+    pass_at_k = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField()
+
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        self._viewer = self.context["request"].user
+        self._is_entitled = may_use(self._viewer, run.board.taskset)
+        shown: dict[str, Any] = super().to_representation(run)
+        if self._is_entitled:
+            shown["failure"] = run.failure
+        elif run.mean is not None:
+            shown |= vars(blurred(Estimate(run.mean, run.low, run.high)))
+        return shown
+
+    def get_base_url(self, run: Run) -> str:
+        return run.endpoint.base_url if run.endpoint and may_see_address(self._viewer, run) else ""
+
+    def get_progress(self, run: Run) -> str:
+        return progress_of_run(run)
+
+    @extend_schema_field(TokensSerializer(allow_null=True))
+    def get_tokens(self, run: Run) -> dict[str, int] | None:
+        counts = {name: run.tokens.get(name, 0) for name in TOKEN_COUNTS}
+        return counts if self._is_entitled else None
+
+    @extend_schema_field(ErrorCountSerializer(many=True))
+    def get_commonest_errors(self, run: Run) -> list[dict[str, Any]]:
+        return commonest_errors(run) if self._is_entitled else []
+
+    @extend_schema_field(PassAtKSerializer(many=True))
+    def get_pass_at_k(self, run: Run) -> list[dict[str, Any]]:
+        return pass_at_k_of(run) if self._is_entitled and run.mean is not None else []
+
+    def get_warnings(self, run: Run) -> list[str]:
+        return learning_warnings([run]) if self._is_entitled and run.mean is not None else []
+
+
+class ExposureSerializer(serializers.Serializer[Run]):
+    run = serializers.UUIDField(source="id")
+    submitter = serializers.CharField()
+    build = serializers.CharField(source="board.build")
+    started_at = serializers.DateTimeField(help_text="When the build was first given a task.")
+    model = serializers.CharField()
+    base_url = serializers.CharField(source="endpoint.base_url", allow_null=True)
+    endpoint = serializers.CharField(source="endpoint_name", help_text="If it was a saved one.")
+    exposed_at = serializers.DateTimeField(allow_null=True, help_text="Null if no prompt left.")
+    roles = serializers.DictField(source="board.roles", help_text="Each one's model and address.")
+    played = serializers.IntegerField()
+    ending = serializers.ChoiceField(Ending.choices, allow_blank=True)
+    refunded = serializers.BooleanField(source="is_refunded")
+
+
+class EpisodeSerializer(serializers.Serializer[Episode]):
+    task = serializers.IntegerField()
+    rollout = serializers.IntegerField()
+    reward = serializers.FloatField()
+    error = serializers.CharField()
+    metrics = serializers.DictField()
+    transcript = serializers.SerializerMethodField()
+    role_calls = serializers.SerializerMethodField()
+
+    def get_role_calls(self, episode: Episode) -> list[dict[str, Any]]:
+        return list(json.loads(episode.role_calls, parse_constant=str))
+
+    def get_transcript(self, episode: Episode) -> list[dict[str, Any]]:
+        return list(json.loads(episode.transcript, parse_constant=str))
+
+
+class TrajectorySerializer(serializers.Serializer[Episode]):
+    task = serializers.IntegerField()
+    rollout = serializers.IntegerField()
+    reward = serializers.FloatField()
+    conversations = serializers.SerializerMethodField(help_text="With `messages` and any `tools`.")
+
+    def get_conversations(self, episode: Episode) -> list[dict[str, Any]]:
+        return list(conversations_of(episode))
+
+
+class BoardInput(serializers.Serializer[None]):
+    ref = serializers.CharField()
+    taskset = serializers.CharField()
+
+
+class SamplingInput(serializers.Serializer[None]):
+    temperature = FiniteField(min_value=0, max_value=2, required=False)
+    top_p = FiniteField(min_value=0, max_value=1, required=False)
+    max_tokens = serializers.IntegerField(min_value=1, max_value=10_000_000, required=False)
+
+
+class RunInput(BoardInput):
+    model = serializers.CharField(max_length=200, required=False)
+    base_url = serializers.CharField(required=False)
+    api_key = serializers.CharField(max_length=8000, allow_blank=True, default="")
+    endpoint = serializers.CharField(required=False, help_text="In place of the three above.")
+    sampling = SamplingInput(default=dict)
+    rollouts = serializers.IntegerField(min_value=1, max_value=MAX_ROLLOUTS, default=1)
+    concurrency = serializers.IntegerField(min_value=1, max_value=MAX_CONCURRENCY, default=4)
+    token_budget = serializers.IntegerField(
+        min_value=1, max_value=10**15, allow_null=True, default=None
+    )
+    private = serializers.BooleanField(default=False, help_text="Share no transcript.")
+
+    def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
+        given = {name for name in ("model", "base_url", "api_key", "endpoint") if fields.get(name)}
+        if given != {"endpoint"} and given - {"api_key"} != {"model", "base_url"}:
+            raise serializers.ValidationError("Send model and base_url, or else endpoint alone.")
+        return fields

@@ -1,0 +1,1 @@
+"""Files of tasks: reading them, telling which are alike, and putting them in order."""

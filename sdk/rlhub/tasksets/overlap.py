@@ -1,0 +1,41 @@
+"""Which tasks are also in another collection."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlhub.tasksets.likeness import Likeness
+from rlhub.tasksets.rows import Task
+from rlhub.tasksets.wording import texts_of
+
+
+@dataclass(frozen=True)
+class Match:
+    position: int
+    other: int
+    is_exact: bool
+
+
+def find_overlap(tasks: Sequence[Task], others: Sequence[Task]) -> list[Match]:
+    if are_seeds(tasks):
+        positions = {seed_key(task): position for position, task in enumerate(others)}
+        found = ((position, positions.get(seed_key(task))) for position, task in enumerate(tasks))
+        return [Match(position, other, True) for position, other in found if other is not None]
+    texts, other_texts = texts_of(tasks, others)
+    index, matches = Likeness(texts, other_texts), []
+    for position, text in enumerate(other_texts):
+        index.add(position, text)
+    for position, text in enumerate(texts):
+        if (same := index.same(text)) is not None:
+            matches.append(Match(position, same, True))
+        elif (near := next(index.near(text), None)) is not None:
+            matches.append(Match(position, near, False))
+    return matches
+
+
+def are_seeds(tasks: Sequence[Task]) -> bool:
+    return all("seed" in task and not {"question", "prompt"} & set(task) for task in tasks)
+
+
+def seed_key(task: Task) -> str:
+    return json.dumps([task.get("seed"), task.get("id")])

@@ -1,0 +1,154 @@
+"""From a row of a file to a task that an environment's adapter takes."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from rlhub.packages.frameworks import CLASSIC, SEEDED
+from rlhub.tasksets.rows import (
+    DECODER,
+    MAX_TASK_BYTES,
+    TOO_LONG,
+    BadTask,
+    InvalidTasks,
+    Task,
+    without_repeats,
+)
+
+MAX_DEPTH = 32
+_TEXT_FIELDS = ("question", "prompt", "answer", "info")
+_SEED_FIELDS = ("seed", "id")
+
+
+def known_fields(framework: str) -> tuple[str, ...]:
+    return _SEED_FIELDS if framework in SEEDED else _TEXT_FIELDS
+
+
+def parse_columns(flags: Iterable[str]) -> dict[str, str]:
+    """The column that each field comes from."""
+    columns: dict[str, str] = {}
+    for flag in flags:
+        field, _, column = (part.strip() for part in flag.partition("="))
+        if not (re.fullmatch(r"[^.]+(\.[^.]+)?", field) and column) or field in columns:
+            raise InvalidTasks(
+                "--column takes FIELD=COLUMN, once for each field, such as question=problem or "
+                "info.level=difficulty."
+            )
+        columns[field] = column
+    return columns
+
+
+def shape(row: object, framework: str, columns: Mapping[str, str], *, is_text: bool) -> Task:
+    """`is_text` says that the file's cells have no types."""
+    if not isinstance(row, dict) or not row:
+        raise BadTask("is not a task: write each as one JSON object")
+    _limit_depth(row, MAX_DEPTH)
+    moved = {field: _find(row, column) for field, column in columns.items()}
+    taken = {name.lower() for name in (*columns.values(), *columns)}
+    task = {name: value for name, value in row.items() if name.strip().lower() not in taken}
+    task |= {field: value for field, value in moved.items() if "." not in field}
+    task = _normalise(task, known_fields(framework))
+    if is_text:
+        task = _typed(task, framework)
+    for outer, _, inner in (field.partition(".") for field in moved if "." in field):
+        if not isinstance(task.setdefault(outer, {}), dict):
+            raise BadTask(f'has an "{outer}" that is not an object, so "{inner}" cannot go in it')
+        task[outer][inner] = moved[f"{outer}.{inner}"]
+    if framework == CLASSIC:
+        _require_classic_shape(task)
+    elif framework in SEEDED:
+        _require_seed(task)
+    return task
+
+
+def _find(row: Any, column: str) -> Any:
+    """A name with a dot may be a path, as in `reward_model.ground_truth`."""
+    if isinstance(row, dict):
+        if column in row:
+            return row[column]
+        names = {name.strip().lower(): name for name in row}
+        if column.lower() in names:
+            return row[names[column.lower()]]
+        outer, dot, inner = column.partition(".")
+        if dot and outer.lower() in names:
+            return _find(row[names[outer.lower()]], inner)
+    raise BadTask(f"has no column {column[:60]!r}: check --column")
+
+
+def _limit_depth(value: object, levels: int) -> None:
+    if isinstance(value, dict | list):
+        if levels == 0:
+            raise BadTask(f"is nested more than {MAX_DEPTH} levels deep: flatten it")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _limit_depth(inner, levels - 1)
+
+
+def _normalise(task: Task, fields: tuple[str, ...]) -> Task:
+    """`Question` and ` answer ` are the fields they look like, and null ones are absent."""
+    pairs = [
+        (known if (known := name.strip().lower()) in fields else name, value)
+        for name, value in task.items()
+    ]
+    return without_repeats(
+        [(name, value) for name, value in pairs if value is not None or name not in fields]
+    )
+
+
+def _typed(task: Task, framework: str) -> Task:
+    """Only fields that cannot be text are converted, so that the answer 007 stays as it is."""
+    optional = set(known_fields(framework)) - {"answer"}
+    task = {name: cell for name, cell in task.items() if name not in optional or cell.strip()}
+    if seed := re.fullmatch(r"\s*([0-9]{1,30})(\.0*)?\s*", task.get("seed", "")):
+        task["seed"] = int(seed[1])
+    if framework in SEEDED and "id" in task:
+        task["id"] = task["id"].strip()
+    if "info" in task:
+        try:
+            task["info"] = DECODER.decode(task["info"])
+        except (ValueError, RecursionError):
+            raise BadTask('has an "info" that is not JSON: write it like {"level": 1}') from None
+    with suppress(ValueError, RecursionError):
+        if _are_messages(messages := DECODER.decode(task.get("prompt", ""))):
+            task["prompt"] = messages
+    _limit_depth(task, MAX_DEPTH)
+    return task
+
+
+def _are_messages(value: object) -> bool:
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(one, dict) and "role" in one for one in value)
+    )
+
+
+def _require_classic_shape(task: Task) -> None:
+    given = task.get("prompt", task.get("question"))
+    if not (given.strip() if isinstance(given, str) else _are_messages(given)):
+        raise BadTask(
+            'has no "question" text (or "prompt" messages): write it like '
+            '{"question": "...", "answer": "..."}, or add --column question=NAME'
+        )
+    if not isinstance(task.get("info", {}), dict | str):
+        raise BadTask('has an "info" that is not an object: write it like "info": {"level": 1}')
+
+
+def _require_seed(task: Task) -> None:
+    if type(task.get("seed")) is not int or task["seed"] < 0:
+        raise BadTask('has no "seed" that is a whole number, 0 or more: write it like {"seed": 7}')
+
+
+def encode(task: Task) -> bytes:
+    try:
+        line = json.dumps(task, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except UnicodeEncodeError:
+        raise BadTask("holds half of a surrogate pair: correct that \\u escape") from None
+    except ValueError:
+        raise BadTask("holds NaN or an infinite number: write a finite one, or null") from None
+    except TypeError:
+        raise BadTask("holds a value that JSON cannot, such as bytes: make it text") from None
+    if len(line) > MAX_TASK_BYTES:
+        raise BadTask(TOO_LONG)
+    return line + b"\n"

@@ -1,0 +1,64 @@
+"""The words by which tasks are compared."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rlhub.tasksets.rows import Task
+
+_WORD = re.compile(
+    r"\d+(?:[.,]\d+)*"
+    r"|[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"  # scripts with no spaces, by the character
+    r"|[^\W\d\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+"
+    r"|[^\w\s.,;:?'\"`\u2018\u2019\u201c\u201d\u3002]"
+)
+_OPENINGS = ("question", "prompt")
+_BOOKKEEPING = ("example_id", "idx", "system_prompt")
+_SHARED_BY = 3
+
+
+def texts_of(*collections: Sequence[Task]) -> list[list[str]]:
+    """What each task asks. Where many open alike, as games do, their other fields count too."""
+    rests: dict[str, set[int]] = defaultdict(set)
+    for task in (task for tasks in collections for task in tasks):
+        if len(seen := rests[_opening(task)]) < _SHARED_BY:
+            seen.add(hash(_rest(task)))
+
+    def text_of(task: Task) -> str:
+        opening = _opening(task)
+        return opening if opening and len(rests[opening]) < _SHARED_BY else _rest(task)
+
+    return [list(map(text_of, tasks)) for tasks in collections]
+
+
+def words_of(text: str) -> list[str]:
+    """Without case, spacing and the punctuation of sentences."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _opening(task: Task) -> str:
+    if isinstance(question := task.get("question"), str):
+        return question
+    if isinstance(messages := task.get("prompt"), list):
+        asked = [one for one in messages if isinstance(one, dict) and one.get("role") == "user"]
+        return " ".join(_values(asked[-1].get("content"))) if asked else ""
+    return str(task.get("prompt") or "")
+
+
+def _rest(task: Task) -> str:
+    return " ".join(
+        _values({name: task[name] for name in task if name not in (*_OPENINGS, *_BOOKKEEPING)})
+    )
+
+
+def _values(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name in sorted(value):
+            yield from _values(value[name])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _values(inner)
+    elif value is not None:
+        yield value if isinstance(value, str) else json.dumps(value)
