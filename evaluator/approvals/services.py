@@ -8,7 +8,7 @@ from evaluator.approvals.models import Approval, Kind
 from evaluator.builds.models import Build
 from evaluator.builds.services import proven_build
 from evaluator.endpoints.models import SavedEndpoint
-from evaluator.endpoints.saved import find_endpoint, get_endpoint
+from evaluator.endpoints.saved import get_endpoint
 from evaluator.tasksets.models import Taskset
 from evaluator.tasksets.selectors import require_management
 from evaluator.tasksets.services import log_for, require_held_out
@@ -100,9 +100,9 @@ def _named(
 
 
 def _saved_endpoint(actor: User, taskset: Taskset, reference: str) -> Party:
-    """Someone else's is known only by the request for it."""
-    asked = taskset.approvals.filter(kind=Kind.ENDPOINT, subject=reference.lower())
-    if find_endpoint(actor, reference) or not asked:
+    """As it was when it was asked for, since that is what the owner has been shown."""
+    asked = taskset.approvals.filter(kind=Kind.ENDPOINT, subject=reference.lower(), granted_by=None)
+    if not asked:
         return Party.saved(get_endpoint(actor, reference))
     if len(asked) > 1:
         raise Refusal(

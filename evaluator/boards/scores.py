@@ -28,6 +28,8 @@ class TaskScores:
     highest: float
     varies: bool
     """Whether any task's rollouts got different rewards, errors apart."""
+    is_graded: bool
+    """Whether more than two rewards occur."""
 
 
 def passing(mark: float) -> Q:
@@ -46,7 +48,14 @@ def scores_of(run: Run) -> TaskScores:
     ).values_list("mean", "passes", "least", "most")
     means, passes, least, most = numpy.array(list(rows), dtype=float).T
     varies = bool((least < most).any())
-    return TaskScores(means.copy(), passes.copy(), float(least.min()), float(most.max()), varies)
+    return TaskScores(
+        means.copy(),
+        passes.copy(),
+        float(least.min()),
+        float(most.max()),
+        varies,
+        len(numpy.union1d(least, most)) > 2,
+    )
 
 
 def blurred(score: Estimate) -> Estimate:
@@ -83,7 +92,9 @@ def learning_warnings(runs: Sequence[Run]) -> list[str]:
             "that compares rollouts has nothing to learn from."
         )
     bounds = [estimate(scores_of(run).passes / run.rollouts).high or 1 for run in runs]
-    if bounds and max(bounds) < NO_SIGNAL_BELOW:
+    # With no pass mark, partial credit that varies is signal enough.
+    has_credit = any(run.board.pass_mark is None and scores_of(run).is_graded for run in runs)
+    if bounds and max(bounds) < NO_SIGNAL_BELOW and not has_credit:
         warnings.append(
             f"No learning signal: the pass rate is under {NO_SIGNAL_BELOW:.0%}, even at the top of "
             f"its interval. A pass is a reward of {runs[0].board.solved_at:g} or more."

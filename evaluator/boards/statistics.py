@@ -85,7 +85,7 @@ def pass_at_k(tries: int, passes: int, k: int) -> float:
 def paired_p(differences: Values) -> float:
     """The two-sided chance of so large a sum if each difference had a random sign.
 
-    For passes and fails this is McNemar's test. It never claims more than the exact test could.
+    For passes and fails this is McNemar's test. It is never less than the chance of all one sign.
     """
     values = numpy.asarray(differences)
     if not (size := float(numpy.linalg.norm(values))):
@@ -103,7 +103,10 @@ def paired_difference(differences: Values, span: float) -> Estimate:
     margin = _Z * float(values.std()) / math.sqrt(n - _Z**2)
     if values.min() == values.max():
         margin = span * _wilson(0, n)[1]
-    return Estimate(mean, mean - margin, mean + margin)
+    low, high = max(mean - margin, -span), min(mean + margin, span)
+    if paired_p(values) > ALPHA:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return Estimate(mean, low, high)
 
 
 def unpaired_difference(one: Estimate, other: Estimate) -> Estimate:

@@ -17,6 +17,7 @@ from registry.owners.permissions import get_owner, owners_for, require, require_
 from registry.owners.quotas import lock_owner
 from rlhub.references import OWNER_PATTERN
 
+MAX_DESCRIPTION_BYTES = 800
 _REFERENCE = re.compile(rf"((?P<owner>{OWNER_PATTERN})/)?(?P<name>{NAME_PATTERN})")
 
 
@@ -65,6 +66,8 @@ def save_endpoint(
         raise Refusal(
             "An endpoint's name has up to 64 letters, digits, dots, dashes and underscores."
         )
+    if len(f"{model}{base_url}".encode()) > MAX_DESCRIPTION_BYTES:
+        raise Refusal(f"The model's name and the address are over {MAX_DESCRIPTION_BYTES} bytes.")
     _forget(keeper, name)
     saved = keeper.saved_endpoints.create(
         name=name,

@@ -29,10 +29,12 @@ logger = logging.getLogger(__name__)
 def enqueue(kind: Kind, subject: object, owner: Owner | None) -> Job:
     """Call inside the transaction that causes the job. Its retries use no more of the quota.
 
-    One with no owner is part of another's work, or the hub's own idea, and uses none.
+    One with no owner is part of another's work, and uses none. Overlaps are counted apart, so
+    that pushing a taskset never costs a run.
     """
     quota = daily_job_quota(lock_owner(owner)) if owner else None
-    recent = Job.objects.filter(owner=owner, created_at__gt=Now() - DAY)
+    kinds = [kind] if kind == Kind.OVERLAP else [Kind.CHECK, Kind.RUN]
+    recent = Job.objects.filter(owner=owner, kind__in=kinds, created_at__gt=Now() - DAY)
     if quota is not None and recent.count() >= quota:
         raise OverQuota(
             f"{owner} has used its quota of {counted(quota, 'job')} in 24 hours, counting checks "

@@ -29,7 +29,7 @@ def compare(lease: Lease, sandbox: Sandbox) -> None:
     try:
         for source, others in _sources(overlap, tasks, sandbox):
             compared += len(others)
-            for match in find_overlap(tasks, others):
+            for match in find_overlap(tasks, others, by_seed=overlap.build.adapter in SEEDED):
                 known = found.get(match.position)
                 if known is None or (match.is_exact and not known["exact"]):
                     is_quoted = len(found) < QUOTED_MATCHES

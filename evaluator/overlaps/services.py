@@ -3,12 +3,20 @@ from evaluator.jobs.models import Kind
 from evaluator.jobs.services import call_off, enqueue
 from evaluator.overlaps.models import Overlap
 from evaluator.tasksets.models import Taskset
+from registry.errors import OverQuota
 
 
 def queue_overlap(build: Build, taskset: Taskset, *, again: bool = False) -> None:
+    """Call with the taskset's owner locked."""
     if not taskset.held_out:
         return
     overlap, is_new = Overlap.objects.get_or_create(taskset=taskset, build=build)
     if is_new or again or overlap.state == "failed":
         call_off(Kind.OVERLAP, overlap.pk)
-        enqueue(Kind.OVERLAP, overlap.pk, None)
+        overlap.exact = overlap.near = overlap.compared = None
+        overlap.matches, overlap.failure = [], ""
+        try:
+            enqueue(Kind.OVERLAP, overlap.pk, taskset.owner)
+        except OverQuota:
+            overlap.failure = f"{taskset.owner} is over its quota. The next run will try again."
+        overlap.save()

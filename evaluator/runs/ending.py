@@ -59,9 +59,10 @@ def stop_runs_of_deleted(*, release: Release, **_: Any) -> None:
     boards = Board.objects.filter(build__release=release)
     _stop_runs(boards, "The release was deleted.")
     boards.update(arguments="{}")
-    for overlap in Overlap.objects.filter(build__release=release):  # which quotes its tasks
+    # They quote its tasks. The rows stay, or its author could have another release compared.
+    for overlap in Overlap.objects.filter(build__release=release):
         call_off(Kind.OVERLAP, overlap.pk)
-        overlap.delete()
+        Overlap.objects.filter(pk=overlap.pk).update(matches=[], failure="It was deleted.")
 
 
 def stop_runs_in_quarantine(*, environment: Environment, **_: Any) -> None:

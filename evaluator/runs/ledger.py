@@ -35,6 +35,7 @@ class Ledger:
         self._stored, self._unstored = Counter[str](run.tokens), Counter[str]()
         self._wants_to_send = self._may_send = self._is_closed = False
         self._places, self._paced_at = 0, 0.0
+        self._calls_under_way = 0
 
     def close(self) -> None:
         with self._notes:
@@ -100,6 +101,20 @@ class Ledger:
         if budget is not None and tokens["prompt"] + tokens["completion"] >= budget:
             raise Outage(f"Its budget of {budget:,} tokens is spent.")
 
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        with self._notes:
+            self._calls_under_way += 1
+        try:
+            yield
+        finally:
+            with self._notes:
+                self._calls_under_way -= 1
+
+    @property
+    def awaits_a_first_reply(self) -> bool:
+        return self._calls_under_way > 0 and not (self._stored or self._unstored)
+
     def spend(self, tokens: dict[str, int]) -> None:
         with self._notes:
             self._unstored.update(tokens)
@@ -116,7 +131,8 @@ class Metered:
     def complete(self, request: Json) -> Json:
         if not self.is_a_role:
             self.ledger.require_budget()
-        response = self.policy.complete(request)
+        with self.ledger.calling():
+            response = self.policy.complete(request)
         usage = count_tokens(request, response)
         spent = {"prompt": usage.prompt, "completion": usage.completion}
         spent["estimated"] = usage.total if usage.is_estimated else 0

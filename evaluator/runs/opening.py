@@ -12,11 +12,12 @@ from evaluator.builds.services import error_score_of, proven_build
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import enqueue
 from evaluator.overlaps.services import queue_overlap
-from evaluator.runs.models import Board, RunState
+from evaluator.runs.models import Board
 from evaluator.runs.seats import cast_of, seats_of
 from evaluator.tasksets.models import Taskset
 from registry.environments.models import Release
 from registry.errors import Conflict, OverQuota
+from registry.owners.quotas import lock_owner
 from rlhub.digests import digest_of_bytes
 from rlhub.packages.frameworks import GYMNASIUM
 
@@ -55,6 +56,7 @@ def prepare(release: Release, taskset: Taskset, *, again: bool = False) -> None:
     """It does nothing for a release that cannot be evaluated."""
     with suppress(Conflict):
         build = proven_build(release)
+        lock_owner(taskset.owner)
         queue_overlap(build, taskset, again=again)
         if build.adapter == GYMNASIUM and not unapproved(taskset, parties_of_build(build, taskset)):
             _queue_baseline(open_board(build, taskset))
@@ -63,7 +65,7 @@ def prepare(release: Release, taskset: Taskset, *, again: bool = False) -> None:
 def prepare_new_taskset(*, taskset: Taskset, **_: Any) -> None:
     assert taskset.environment.latest is not None
     releases = {one.build.release for one in taskset.overlaps.all()} | {taskset.environment.latest}
-    for release in releases:
+    for release in (one for one in releases if not one.is_deleted):
         prepare(release, taskset, again=True)
 
 
@@ -80,7 +82,7 @@ def parties_of_build(build: Build, taskset: Taskset) -> list[Party]:
 
 
 def _queue_baseline(board: Board) -> None:
-    if board.runs.filter(endpoint=None).exclude(state=RunState.FAILED).exists():
+    if board.runs.filter(endpoint=None).exclude(is_refunded=True).exists():
         return
     owner = board.taskset.owner
     with suppress(OverQuota), transaction.atomic():

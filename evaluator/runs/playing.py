@@ -3,6 +3,8 @@
 import json
 from contextlib import ExitStack, closing
 
+from django.utils import timezone
+
 from evaluator.builds.restoring import restore
 from evaluator.endpoints.services import KeyLost, connect
 from evaluator.jobs.leases import Lease
@@ -82,7 +84,11 @@ def _play_remaining(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> N
             with ledger.writing(progress="Playing.", setbacks=0) as stored:
                 _save(run, number, episode)
                 stored.played += 1
-            if stored.played == HOPELESS_AFTER and (stop := _nothing_measured(run)):
+                # Even one that called no model has told its submitter something.
+                if run.endpoint:
+                    stored.exposed_at = stored.exposed_at or timezone.now()
+            is_due = stored.played == HOPELESS_AFTER and not ledger.awaits_a_first_reply
+            if is_due and (stop := _nothing_measured(run)):
                 raise stop
 
 
@@ -95,7 +101,7 @@ def _remaining(run: Run, shard: int) -> list[NumberedTask]:
             task = json.loads(line)
             rollouts = (one for one in range(run.rollouts) if (position, one + 1) not in played)
             remaining += [(position + count * rollout, task) for rollout in rollouts]
-    return remaining
+    return sorted(remaining, key=lambda numbered: numbered[0])
 
 
 def _players(run: Run, ledger: Ledger, stack: ExitStack) -> tuple[Policy, dict[str, Policy]]:
@@ -107,7 +113,9 @@ def _players(run: Run, ledger: Ledger, stack: ExitStack) -> tuple[Policy, dict[s
     policy = Metered(stack.enter_context(closing(model)), ledger, is_a_role=False)
     roles: dict[str, Policy] = {}
     for seat in seats_of(run.board.taskset):
-        model = connect(seat.endpoint, model=seat.model, sampling=SAMPLING)
+        model = connect(
+            seat.endpoint, model=seat.model, sampling=SAMPLING, on_send=ledger.before_sending
+        )
         roles[seat.role] = Metered(stack.enter_context(closing(model)), ledger, is_a_role=True)
     return policy, roles
 

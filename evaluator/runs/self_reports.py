@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from django.db.models import QuerySet
 
+from evaluator.boards.scores import blurred
 from evaluator.boards.statistics import estimate
 from evaluator.builds.services import current_build, error_score_of
 from evaluator.runs.models import SelfReport
@@ -46,6 +47,8 @@ def report_score(
     starts = range(0, len(scored), rollouts)
     by_task = [statistics.fmean(scored[start : start + rollouts]) for start in starts]
     score = estimate(by_task, build.reward_range if build else None)
+    if tasks and tasks.held_out:
+        score = blurred(score)
     counts = {"n": len(rewards), "errors": rewards.count(None), "rollouts": rollouts}
     report, _ = SelfReport.objects.update_or_create(
         release=release,

@@ -171,7 +171,9 @@ class RunInput(BoardInput):
     token_budget = serializers.IntegerField(
         min_value=1, max_value=10**15, allow_null=True, default=None
     )
-    private = serializers.BooleanField(default=False, help_text="Share no transcript.")
+    share = serializers.BooleanField(
+        default=False, help_text="Others may read its transcripts of public tasks."
+    )
 
     def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
         given = {name for name in ("model", "base_url", "api_key", "endpoint") if fields.get(name)}

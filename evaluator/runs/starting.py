@@ -18,6 +18,7 @@ from registry.environments.selectors import resolve
 from registry.errors import Refusal
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require_scope
+from registry.owners.quotas import lock_owner
 from rlhub.runner.protocol import Json
 
 MAX_EPISODES = 1_000_000
@@ -39,7 +40,7 @@ def start_run(
     endpoint: str = "",
     rollouts: int = 1,
     token_budget: int | None = None,
-    private: bool = False,
+    share: bool = False,
 ) -> Run:
     """Of a `model` at a `base_url`, or of a saved `endpoint`."""
     release = resolve(actor, ref)
@@ -55,6 +56,7 @@ def start_run(
     is_by_owner = manages(actor, tasks)
 
     with transaction.atomic():
+        lock_owner(actor.owner)  # before the taskset, as everything that locks both does
         policy = _saved_policy(saved) if saved else _own_policy(actor, model, base_url, api_key)
         board = open_board(build, tasks)
         if tasks.held_out and not is_by_owner:
@@ -63,7 +65,7 @@ def start_run(
             **policy,
             submitter=actor.owner,
             is_by_owner=is_by_owner,
-            is_shared=not (private or tasks.held_out),
+            is_shared=share and not tasks.held_out,
             sampling=sampling,
             rollouts=rollouts,
             concurrency=concurrency,

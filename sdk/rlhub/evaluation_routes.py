@@ -94,7 +94,7 @@ class EvaluationRoutes(Routes):
         concurrency: int = 4,
         **details: Any,
     ) -> Json:
-        """The details are `endpoint`, `rollouts`, `token_budget` and `private`."""
+        """The details are `endpoint`, `rollouts`, `token_budget` and `share`."""
         run = {"ref": ref, "taskset": taskset, "model": model, "base_url": base_url}
         settings = {"api_key": api_key, "sampling": sampling or {}, "concurrency": concurrency}
         return self._call("POST", "runs", json=_given({**run, **settings, **details}))

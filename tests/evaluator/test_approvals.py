@@ -1,6 +1,8 @@
 import pytest
 from django.utils import timezone
 
+from evaluator.builds.models import Build
+from evaluator.builds.signals import build_passed
 from evaluator.endpoints.models import Endpoint
 from evaluator.jobs.models import Job, Kind
 from evaluator.jobs.working import MAX_SETBACKS
@@ -136,3 +138,28 @@ def test_only_the_operator_registers_an_endpoint_and_rows_say_so(
     assert start(rival, endpoint="boss/big", **SAVED).status_code == 403
     operator.delete("/api/v1/endpoints/boss/big")
     assert not Endpoint.objects.exclude(encrypted_key="").exists()
+
+
+def test_an_endpoint_is_approved_as_it_was_when_it_was_asked_for(
+    start, approve, rival, model_server
+):
+    approve()
+    saved = {"model": "m", "base_url": model_server.base_url}
+    rival.put("/api/v1/endpoints/rival/x", saved)
+    start(rival, endpoint="x", **SAVED)
+    moved = {**saved, "base_url": f"{model_server.base_url}/moved", "everyone": True}
+    rival.put("/api/v1/endpoints/rival/x", moved)
+    assert (
+        approve(endpoint="rival/x").json()["approvals"][0]["pin"] == f"m at {model_server.base_url}"
+    )
+    assert start(rival, endpoint="x", **SAVED).status_code == 403
+
+
+def test_deleting_a_release_wins_no_new_count_of_overlap(approve, acme, rival, tmp_path):
+    upload_tasks(rival, TASKS, held_out=True)
+    acme.delete(f"{ENVIRONMENT}/releases/1.0?reason=Again")
+    upload(acme, make_wheel(tmp_path, version="2.0"))
+    mark_as_passed("2.0")
+    build_passed.send(Build, build=Build.objects.get(release__version="2.0"))
+    board = acme.get("/api/v1/leaderboard.json?ref=acme/sums&taskset=rival/test").json()
+    assert board["overlap"] is None

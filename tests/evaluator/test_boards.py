@@ -119,11 +119,14 @@ def test_no_learning_signal_is_warned_of(score, anonymous, rewards, warned):
     assert all(words in warning for words, warning in zip(warned, warnings, strict=True))
 
 
-def test_others_read_a_run_on_public_tasks_once_complete_unless_it_is_private(
-    score, start, anonymous
-):
-    shared, private = score([1]), score([1], private=True)
-    unended = start(taskset="open").json()["id"]
+def test_partial_credit_with_no_pass_mark_is_signal_enough(score, anonymous):
+    score([[0.2, 0.5], [0.5, 0.9]] * 250, pass_mark="")
+    assert board(anonymous)["warnings"] == []
+
+
+def test_others_read_a_run_on_public_tasks_once_complete_if_it_is_shared(score, start, anonymous):
+    shared, private = score([1], share=True), score([1])
+    unended = start(taskset="open", share=True).json()["id"]
     answers = [anonymous.get(f"/api/v1/runs/{one}/episodes") for one in (shared, private, unended)]
     assert [one.status_code for one in answers] == [200, 404, 404]
     assert anonymous.get(f"/api/v1/runs/{shared}").json()["base_url"] == ""

@@ -102,6 +102,19 @@ def test_a_request_that_the_model_refuses_is_an_error_in_the_count(start, acme, 
     assert (run["mean"], run["errors"]) == (0.9, 1)
 
 
+def test_one_refused_task_does_not_fail_a_run_with_many_rollouts(start, acme, model_server):
+    def answer(request):
+        return (
+            (400, {}, "")
+            if request["messages"] == model_server.requests[0]["messages"]
+            else right(request)
+        )
+
+    right, model_server.answer = model_server.answer, answer
+    run = played(acme, start(range(2), rollouts=20, concurrency=1))
+    assert (run["mean"], run["errors"]) == (0.5, 20)
+
+
 def test_a_try_is_charged_only_once_a_prompt_leaves(start, acme, settings, model_server):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -102,6 +102,8 @@ def test_the_paired_test_is_mcnemars_and_agrees_with_its_interval():
     assert paired_p(differences) == pytest.approx(stats.chi2.sf(15**2 / 45, 1))
     assert paired_p(differences - paired_difference(differences, 1).low) == pytest.approx(0.05)
     assert paired_p([1, 1, 1, 1, 0]) == stats.binomtest(4, 4).pvalue
+    assert paired_difference(passes(5, 500), 1).low == 0
+    assert paired_difference([1.0] * 5, 1).high == 1
 
 
 def test_71_and_74_percent_on_100_tasks_share_a_rank():

@@ -122,7 +122,10 @@ def make_private_environment(people, wheel, base_url):
     founder.put(f"{ENVIRONMENT}/grants/buyer")
     for caller in (member, people["a former grantee"]):
         assert caller.put(f"{ENVIRONMENT}/star").status_code == 200
-    runs = [one.post("/api/v1/runs", {**BODY, "base_url": base_url}) for one in (member, founder)]
+    runs = [
+        one.post("/api/v1/runs", {**BODY, "base_url": base_url, "share": True})
+        for one in (member, founder)
+    ]
     finish(runs[1], [1])
     founder.delete("/api/v1/teams/acme/members/member")
     founder.delete(f"{ENVIRONMENT}/grants/buyer")

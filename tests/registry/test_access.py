@@ -51,7 +51,7 @@ def powers_of(caller, tmp_path):
             caller.put(f"{ENVIRONMENT}/deprecation", {}),
         ],
         "evaluate": [
-            upload_tasks(caller, [{"question": "!"}], held_out=True),
+            upload_tasks(caller, [{"question": "!"}], held_out=True, owner="acme"),
             caller.get(f"{ENVIRONMENT}/tasks?taskset=test"),
         ],
         "manage": [

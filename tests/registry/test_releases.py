@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from packaging.pylock import Pylock
 
 from evaluator.builds.models import Build, Check
-from evaluator.builds.services import restore_lock, restore_wheel
+from evaluator.builds.restoring import restore_lock, restore_wheel
 from evaluator.jobs.services import open_jobs
 from registry.environments.models import Environment, Release
 from registry.files.models import Blob

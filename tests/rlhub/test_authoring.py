@@ -122,7 +122,7 @@ def test_a_local_run_with_no_reply_has_no_score(tmp_path, model_server):
     model = ["--model=m", f"--base-url={model_server.base_url}"]
     played = rlhub("eval", make_wheel(tmp_path, **stepper()), "--local", *model)
     assert (played.returncode, played.stdout) == (1, "")
-    assert "No episode got a reply from the model. The endpoint answered 401" in played.stderr
+    assert "The endpoint answered 401 Unauthorized. So there is no score" in played.stderr
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from rlhub.text import one_line
 
 SERVERS = {"ollama": "http://localhost:11434/v1", "vllm": "http://localhost:8000/v1"}
 _LOCAL_ONLY = ("mock", "tasks", "role_model", "upload", "owner", "arg", "no_sandbox")
-_HUB_ONLY = ("endpoint", "token_budget", "private")
+_HUB_ONLY = ("endpoint", "token_budget", "share")
 
 
 def register(commands: Commands) -> None:
@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--rollouts", type=int, default=1, help="episodes a task (default: 1)")
     parser.add_argument("--token-budget", type=int, help="stop, with no score, after this many")
     parser.add_argument(
-        "--private", action="store_true", help="share no transcript of public tasks"
+        "--share", action="store_true", help="let others read its transcripts of public tasks"
     )
     parser.add_argument("--wait", action="store_true", help=WAIT_HELP)
 

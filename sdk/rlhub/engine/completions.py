@@ -9,6 +9,7 @@ from typing import Any
 from rlhub.runner.protocol import Json
 
 MAX_REQUEST_BYTES = 16 << 20
+MAX_DEPTH = 64
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
@@ -32,11 +33,17 @@ class CompletionHandler(BaseHTTPRequestHandler):
         self.wfile.write(body.encode("ascii"))
 
 
+def is_too_deep(value: object, levels: int = MAX_DEPTH) -> bool:
+    """What only just parses could still overflow the stack of whatever stores it."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(levels == 0 or is_too_deep(one, levels - 1) for one in inner)
+
+
 def parse_request(body: bytes) -> Json | None:
     try:
         match request := json.loads(body):
             case {"messages": [_, *_] as said} if all(isinstance(one, dict) for one in said):
-                return dict(request)
+                return None if is_too_deep(request) else dict(request)
     except (ValueError, RecursionError):
         pass
     return None

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 import httpx
 
+from rlhub.engine.completions import is_too_deep
 from rlhub.engine.endpoints import parse_base_url, vet
 from rlhub.engine.policies import ModelError, Outage
 from rlhub.runner.protocol import Json
@@ -165,7 +166,7 @@ def _read_completion(response: httpx.Response) -> Json:
             raise _too_slow()
     try:
         match completion := json.loads(body):
-            case {"choices": [{"message": dict()}, *_]}:
+            case {"choices": [{"message": dict()}, *_]} if not is_too_deep(completion):
                 return dict(completion)
     except (ValueError, RecursionError):
         pass

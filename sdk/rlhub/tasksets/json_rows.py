@@ -29,6 +29,8 @@ def json_lines(lines: Iterable[str]) -> Rows:
 def json_document(text: str) -> Rows:
     """Objects that merely follow one another are tasks too."""
     start = _LIST_START.match(text)
+    if start and start["wrapper"] and _is_a_task(text.lstrip()):
+        start = None
     position, line, counted = start.end() if start else _past_space(text, 0), 1, 0
     while position < len(text) and not (start and text[position] == "]"):
         line, counted = line + text.count("\n", counted, position), position
@@ -44,6 +46,15 @@ def json_document(text: str) -> Rows:
             f"Line {line} does not end the file's one list of tasks: if the file is whole, keep "
             "only that list. Nothing was stored."
         )
+
+
+def _is_a_task(text: str) -> bool:
+    """Whether the first object is a task that has a list, and no wrapper round the tasks."""
+    try:
+        first, end = DECODER.raw_decode(text)
+    except (BadTask, ValueError, RecursionError):
+        return False
+    return bool(text[end:].strip() or {"question", "prompt", "seed"} & set(map(str.lower, first)))
 
 
 def _is_the_end(rest: str, *, is_wrapped: bool) -> bool:

@@ -16,8 +16,10 @@ class Match:
     is_exact: bool
 
 
-def find_overlap(tasks: Sequence[Task], others: Sequence[Task]) -> list[Match]:
-    if are_seeds(tasks):
+def find_overlap(
+    tasks: Sequence[Task], others: Sequence[Task], *, by_seed: bool = False
+) -> list[Match]:
+    if by_seed:
         positions = {seed_key(task): position for position, task in enumerate(others)}
         found = ((position, positions.get(seed_key(task))) for position, task in enumerate(tasks))
         return [Match(position, other, True) for position, other in found if other is not None]
@@ -31,10 +33,6 @@ def find_overlap(tasks: Sequence[Task], others: Sequence[Task]) -> list[Match]:
         elif (near := next(index.near(text), None)) is not None:
             matches.append(Match(position, near, False))
     return matches
-
-
-def are_seeds(tasks: Sequence[Task]) -> bool:
-    return all("seed" in task and not {"question", "prompt"} & set(task) for task in tasks)
 
 
 def seed_key(task: Task) -> str:

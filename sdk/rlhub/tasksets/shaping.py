@@ -147,8 +147,6 @@ def encode(task: Task) -> bytes:
         raise BadTask("holds half of a surrogate pair: correct that \\u escape") from None
     except ValueError:
         raise BadTask("holds NaN or an infinite number: write a finite one, or null") from None
-    except TypeError:
-        raise BadTask("holds a value that JSON cannot, such as bytes: make it text") from None
     if len(line) > MAX_TASK_BYTES:
         raise BadTask(TOO_LONG)
     return line + b"\n"

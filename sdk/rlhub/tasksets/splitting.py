@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rlhub.tasksets.likeness import Likeness
-from rlhub.tasksets.overlap import are_seeds, seed_key
+from rlhub.tasksets.overlap import seed_key
 from rlhub.tasksets.rows import Task
 from rlhub.tasksets.wording import texts_of
 
@@ -21,7 +21,7 @@ def groups_of(tasks: Sequence[Task]) -> list[list[int]]:
         return position
 
     groups: dict[object, list[int]] = defaultdict(list)
-    if are_seeds(tasks):
+    if all("seed" in task and set(task) <= {"seed", "id"} for task in tasks):
         for position, task in enumerate(tasks):
             groups[seed_key(task)].append(position)
         return list(groups.values())

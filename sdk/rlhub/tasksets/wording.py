@@ -15,22 +15,28 @@ _WORD = re.compile(
     r"|[^\w\s.,;:?'\"`\u2018\u2019\u201c\u201d\u3002]"
 )
 _OPENINGS = ("question", "prompt")
-_BOOKKEEPING = ("example_id", "idx", "system_prompt")
-_SHARED_BY = 3
+_BOOKKEEPING = ("example_id", "idx", "id", "uuid", "system_prompt")
+_MANY = 30
 
 
 def texts_of(*collections: Sequence[Task]) -> list[list[str]]:
     """What each task asks. Where many open alike, as games do, their other fields count too."""
-    rests: dict[str, set[int]] = defaultdict(set)
-    for task in (task for tasks in collections for task in tasks):
-        if len(seen := rests[_opening(task)]) < _SHARED_BY:
-            seen.add(hash(_rest(task)))
+    shared = set[str]().union(*map(_shared_openings, collections))
 
     def text_of(task: Task) -> str:
         opening = _opening(task)
-        return opening if opening and len(rests[opening]) < _SHARED_BY else _rest(task)
+        return opening if opening and opening not in shared else f"{opening} {_rest(task)}"
 
     return [list(map(text_of, tasks)) for tasks in collections]
+
+
+def _shared_openings(tasks: Sequence[Task]) -> set[str]:
+    rests: dict[str, set[int]] = defaultdict(set)
+    for task in tasks:
+        if len(seen := rests[_opening(task)]) < _MANY:
+            seen.add(hash(_rest(task)))
+    least = min(_MANY, max(3, len(tasks) / 4))
+    return {opening for opening, seen in rests.items() if len(seen) >= least}
 
 
 def words_of(text: str) -> list[str]:

@@ -111,6 +111,12 @@ def test_a_name_is_not_looked_up_again_once_vetted(model_server, monkeypatch):
     assert asked == ["127.0.0.1"]
 
 
+def test_a_reply_too_deep_to_store_is_the_endpoints_fault(model, model_server):
+    model_server.answer = lambda _: reply("5", usage=json.loads("[" * 100 + "]" * 100))
+    with pytest.raises(Outage, match="not a chat completion"):
+        model.complete(QUESTION)
+
+
 def test_a_redirect_is_not_followed(model, model_server):
     with ModelServer() as elsewhere:
         model_server.answer = lambda _: (307, {"Location": elsewhere.base_url}, "")

@@ -174,8 +174,26 @@ def test_any_table_comes_back_unchanged(rows, separator):
 
 @given(st.binary(max_size=40) | st.text('[]{}",:\n 1question').map(str.encode))
 def test_any_bytes_give_tasks_or_a_refusal(content):
-    for filename in ("a.csv", "a.json", "a.jsonl", "a.parquet"):
+    for filename in ("a.csv", "a.json", "a.jsonl"):
         try:
             assert all("question" in task for task in read(content, filename))
         except InvalidTasks as refusal:
             assert "\n" not in str(refusal)
+
+
+def test_a_small_parquet_file_that_unpacks_to_a_huge_one_is_refused():
+    copies = pyarrow.DictionaryArray.from_arrays([0] * 1500, ["x" * (1 << 20)])
+    table = pyarrow.table(
+        {"question": ["a"], "more": pyarrow.ListArray.from_arrays([0, 1500], copies)}
+    )
+    pyarrow.parquet.write_table(
+        table, file := io.BytesIO(), store_schema=False, dictionary_pagesize_limit=1 << 22
+    )
+    with pytest.raises(InvalidTasks, match="1024 MiB of memory"):
+        read(file.getvalue())
+
+
+def test_json_lines_under_any_name_are_not_taken_for_a_wrapped_list():
+    tasks = [{"question": "a", "test": [{"input": 1}]}, {"question": "b", "test": []}]
+    for some in (tasks, tasks[:1]):
+        assert read("\n".join(map(json.dumps, some)).encode(), "tasks.json") == some

@@ -93,3 +93,13 @@ def test_the_split_command_is_seeded_and_overwrites_nothing(tmp_path):
     assert len(side("a", "held-out")) == 10
     assert sorted(side("a", "train") + side("a", "held-out")) == sorted(sentences(50))
     assert "there already" in one_line_failure(split("a", 2))
+
+
+def test_one_question_in_several_rows_is_one_task_whatever_else_they_hold():
+    rows = [
+        {"question": question, "seed": 3 * n + copy, "source": f"{n} {copy}"}
+        for n, question in enumerate(sentences(50))
+        for copy in range(3)
+    ]
+    assert [len(group) for group in groups_of(rows)] == [3] * 50
+    assert len(find_overlap(asking(*sentences(50)), rows)) == 50
