@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from evaluator.audits import auditing
 from evaluator.builds import checking
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import TASK_NAME
@@ -11,6 +12,7 @@ from evaluator.runs import playing
 
 HANDLERS: dict[str, Handler] = {
     Kind.CHECK: Handler(checking.check_release, checking.give_up),
+    Kind.AUDIT: Handler(auditing.audit_build, auditing.give_up),
     Kind.OVERLAP: Handler(comparing.compare, comparing.give_up),
     Kind.RUN: Handler(playing.play_shard, playing.give_up),
 }

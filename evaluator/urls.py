@@ -1,6 +1,7 @@
 from django.urls import path
 
 from evaluator.approvals.api import ApprovalsView
+from evaluator.audits.api import AuditView, ExplanationView
 from evaluator.boards import api as boards
 from evaluator.builds import api as builds
 from evaluator.endpoints.api import EndpointsView, EndpointView
@@ -12,6 +13,8 @@ from registry.urls import ENVIRONMENT, RELEASE
 
 urlpatterns = [
     path(f"{RELEASE}/checks", builds.ChecksView.as_view()),
+    path(f"{RELEASE}/audit", AuditView.as_view()),
+    path(f"{RELEASE}/audit/explanations/<str:check>", ExplanationView.as_view()),
     path(f"{RELEASE}/pylock.toml", builds.CurrentLockView.as_view()),
     path(f"{RELEASE}/builds/<int:number>/pylock.toml", builds.LockView.as_view()),
     path(f"{RELEASE}/builds/<int:number>/files/<str:filename>", builds.DependencyView.as_view()),

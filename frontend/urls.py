@@ -2,7 +2,7 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 from django.views.generic import TemplateView
 
-from frontend import accounts, leaderboards, views
+from frontend import accounts, audits, leaderboards, views
 from registry.owners.models import RESERVED_NAMES
 
 
@@ -25,5 +25,7 @@ urlpatterns = [
     path("<owner:owner>/<name>", views.environment),
     path("<owner:owner>/<name>/versions/<version>", views.environment),
     path("<owner:owner>/<name>/leaderboard", leaderboards.leaderboard_page),
+    path("<owner:owner>/<name>/audit", audits.audit_page),
+    path("<owner:owner>/<name>/badge.svg", audits.badge),
     path("<owner:owner>/<name>/star", views.star),
 ]

@@ -64,6 +64,7 @@ INSTALLED_APPS = [
     "registry.environments",
     "evaluator.jobs",
     "evaluator.builds",
+    "evaluator.audits",
     "evaluator.tasksets",
     "evaluator.endpoints",
     "evaluator.approvals",

@@ -13,6 +13,7 @@ from evaluator.boards.scores import blurred, learning_warnings, pass_at_k_of, sc
 from evaluator.boards.statistics import Estimate, ranks, unpaired_difference
 from evaluator.builds.services import current_build
 from evaluator.overlaps.models import Overlap
+from evaluator.runs.anomalies import anomalies_of
 from evaluator.runs.clearance import CHARGED
 from evaluator.runs.models import Board, Run, RunState
 from evaluator.runs.opening import board_for
@@ -57,6 +58,7 @@ class Row:
     tries: int
     submitter_tries: int
     pass_at_k: list[dict[str, Any]]
+    anomalies: dict[str, float] | None
     gap: Gap | None
     ended_at: datetime | None
 
@@ -124,6 +126,7 @@ def _rows(board: Board, runs: tuple[Run, ...], is_entitled: bool) -> list[Row]:
             tries=tries[_entrant(run)],
             submitter_tries=submitter_tries[run.submitter_id],
             pass_at_k=pass_at_k_of(run) if is_entitled else [],
+            anomalies=anomalies_of(run) if is_entitled else None,
             gap=_gap(public.get(_entrant(run)), _score(run, is_entitled)),
         )
         for run, rank in zip(runs, _ranks_of(runs), strict=True)

@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from evaluator.runs.serializers import PassAtKSerializer, ScoreSerializer
+from evaluator.runs.serializers import AnomaliesSerializer, PassAtKSerializer, ScoreSerializer
 
 
 class EstimateSerializer(serializers.Serializer[Any]):
@@ -27,6 +27,7 @@ class RowSerializer(ScoreSerializer):
     tries = serializers.IntegerField(help_text="With this model, on this board.")
     submitter_tries = serializers.IntegerField(help_text="With any model, on this taskset.")
     pass_at_k = PassAtKSerializer(many=True)
+    anomalies = AnomaliesSerializer(allow_null=True)
     gap = GapSerializer(allow_null=True, help_text="Its public score, less this held-out one.")
 
 

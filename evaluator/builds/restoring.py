@@ -17,7 +17,7 @@ from rlhub.packages.settings import Settings
 
 
 def restore(build: Build, sandbox: Sandbox) -> Runnable:
-    settings = Settings(arguments=json.loads(build.arguments), ids=build.ids)
+    settings = Settings(json.loads(build.arguments), build.reward_range, ids=build.ids)
     profile = Profile(build.adapter, build.module, settings, build.key_variables)
     virtualenv = install(restore_wheel(build.release), restore_lock(build), sandbox)
     return Runnable(virtualenv, profile, sandbox, restore_data(build))

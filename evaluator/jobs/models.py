@@ -7,11 +7,13 @@ from registry.owners.models import Owner
 
 class Queue(models.TextChoices):
     CHECK = "check"
+    AUDIT = "audit"
     RUN = "run"
 
 
 class Kind(models.TextChoices):
     CHECK = "check"
+    AUDIT = "audit"
     OVERLAP = "overlap"
     RUN = "run"
 
@@ -52,7 +54,8 @@ class Job(models.Model):
 
     @property
     def queue(self) -> str:
-        return Queue.RUN.value if self.kind == Kind.RUN else Queue.CHECK.value
+        """Nothing but another check holds up a verdict."""
+        return Queue.AUDIT.value if self.kind == Kind.OVERLAP else str(self.kind)
 
 
 class Worker(models.Model):

@@ -33,7 +33,7 @@ def enqueue(kind: Kind, subject: object, owner: Owner | None) -> Job:
     that pushing a taskset never costs a run.
     """
     quota = daily_job_quota(lock_owner(owner)) if owner else None
-    kinds = [kind] if kind == Kind.OVERLAP else [Kind.CHECK, Kind.RUN]
+    kinds = [kind] if kind == Kind.OVERLAP else [Kind.CHECK, Kind.AUDIT, Kind.RUN]
     recent = Job.objects.filter(owner=owner, kind__in=kinds, created_at__gt=Now() - DAY)
     if quota is not None and recent.count() >= quota:
         raise OverQuota(

@@ -26,6 +26,10 @@ class TrajectoriesInput(serializers.Serializer[None]):
     min_reward = FiniteField(default=None, help_text="By default the pass mark, or full reward.")
 
 
+class EpisodesInput(serializers.Serializer[None]):
+    flagged = serializers.BooleanField(default=False, help_text="Only those that are.")
+
+
 def _shown(request: Request, run: Run, status: int = 200) -> Response:
     return Response(RunSerializer(run, context={"request": request}).data, status=status)
 
@@ -55,9 +59,11 @@ class CancelView(APIView):
 
 
 class EpisodesView(APIView):
-    @documented("List a run's episodes", page_of=EpisodeSerializer)
+    @documented("List a run's episodes", page_of=EpisodeSerializer, query=EpisodesInput)
     def get(self, request: Request, run_id: str) -> Response:
         episodes = get_run_for_episodes(request.user, run_id).episodes.order_by("task", "rollout")
+        if validated(EpisodesInput, request.query_params)["flagged"]:
+            episodes = episodes.exclude(flag="")
         return paged(request, episodes, EpisodeSerializer)
 
 

@@ -11,6 +11,7 @@ from evaluator.endpoints.services import erase_key
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import call_off
 from evaluator.overlaps.models import Overlap
+from evaluator.runs.anomalies import flag_anomalies
 from evaluator.runs.models import Board, Ending, Run, RunState
 from evaluator.tasksets.selectors import manages
 from registry.environments.models import Environment, Release
@@ -28,6 +29,7 @@ def complete_run(run: Run) -> None:
     score = estimate(list(by_task.values_list("mean", flat=True)), run.board.reward_range)
     run.n, run.errors = run.episodes.count(), run.episodes.exclude(error="").count()
     run.mean, run.low, run.high = score.mean, score.low, score.high
+    flag_anomalies(run)
     _end(run, Ending.COMPLETE)
 
 

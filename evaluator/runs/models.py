@@ -114,6 +114,8 @@ class Run(models.Model):
     mean = models.FloatField(null=True)
     low = models.FloatField(null=True)
     high = models.FloatField(null=True)
+    high_rewards = models.PositiveIntegerField(null=True)
+    flagged = models.PositiveIntegerField(null=True, help_text="Of those.")
 
     class Meta:
         constraints = [
@@ -144,6 +146,9 @@ class Episode(models.Model):
     reward = models.FloatField(help_text="The board's error score, if it has an error.")
     error = models.TextField(default="")
     model_failed = models.BooleanField(default=False)
+    length = models.PositiveIntegerField(null=True, help_text="Of all that the model wrote.")
+    repeats = models.BooleanField(default=False)
+    flag = models.CharField(default="", help_text="Why its high reward is worth a look.")
     metrics = models.JSONField()
     transcript = models.TextField(help_text="JSON, as text because jsonb refuses some of it.")
     role_calls = models.TextField(default="[]", help_text="The same, for the other roles.")

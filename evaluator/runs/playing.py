@@ -8,6 +8,7 @@ from django.utils import timezone
 from evaluator.builds.restoring import restore
 from evaluator.endpoints.services import KeyLost, connect
 from evaluator.jobs.leases import Lease
+from evaluator.runs.anomalies import length_of, repeats_itself
 from evaluator.runs.clearance import require_clearance
 from evaluator.runs.ending import complete_run, lock_run, stop_run
 from evaluator.runs.ledger import Ledger, Metered, RunEnded
@@ -20,6 +21,7 @@ from rlhub.engine.playing import NumberedTask, play_tasks
 from rlhub.engine.policies import Policy, RandomActions
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Episode
+from rlhub.packages.frameworks import GYMNASIUM
 
 HOPELESS_AFTER = 20
 """A run that has had no reply from its model in this many episodes goes no further."""
@@ -140,6 +142,8 @@ def _save(run: Run, number: int, episode: Episode) -> None:
         reward=run.board.error_score if episode.reward is None else episode.reward,
         error=(episode.failure.message or "It failed.") if episode.failure else "",
         model_failed=episode.model_failed,
+        length=length_of(episode.transcript),
+        repeats=repeats_itself(episode.transcript, is_stepped=run.board.build.adapter == GYMNASIUM),
         metrics=episode.metrics,
         transcript=json.dumps(episode.transcript),
         role_calls=json.dumps(episode.role_calls),

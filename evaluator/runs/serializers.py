@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from evaluator.boards.scores import blurred, learning_warnings, pass_at_k_of
 from evaluator.boards.statistics import Estimate
+from evaluator.runs.anomalies import FLAGS, anomalies_of
 from evaluator.runs.models import Ending, Episode, Run, RunState
 from evaluator.runs.selectors import commonest_errors, may_see_address, progress_of_run
 from evaluator.runs.trajectories import conversations_of
@@ -36,6 +37,12 @@ class PassAtKSerializer(serializers.Serializer[Any]):
     mean = serializers.FloatField()
     low = serializers.FloatField(allow_null=True)
     high = serializers.FloatField(allow_null=True)
+
+
+class AnomaliesSerializer(serializers.Serializer[Any]):
+    high_rewards = serializers.IntegerField()
+    flagged = serializers.IntegerField()
+    rate = serializers.FloatField()
 
 
 class TokensSerializer(serializers.Serializer[Any]):
@@ -73,6 +80,7 @@ class RunSerializer(ScoreSerializer):
     tokens = serializers.SerializerMethodField()
     commonest_errors = serializers.SerializerMethodField()
     pass_at_k = serializers.SerializerMethodField()
+    anomalies = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
 
     def to_representation(self, run: Run) -> dict[str, Any]:
@@ -104,6 +112,10 @@ class RunSerializer(ScoreSerializer):
     def get_pass_at_k(self, run: Run) -> list[dict[str, Any]]:
         return pass_at_k_of(run) if self._is_entitled and run.mean is not None else []
 
+    @extend_schema_field(AnomaliesSerializer(allow_null=True))
+    def get_anomalies(self, run: Run) -> dict[str, float] | None:
+        return anomalies_of(run) if self._is_entitled else None
+
     def get_warnings(self, run: Run) -> list[str]:
         return learning_warnings([run]) if self._is_entitled and run.mean is not None else []
 
@@ -128,6 +140,7 @@ class EpisodeSerializer(serializers.Serializer[Episode]):
     rollout = serializers.IntegerField()
     reward = serializers.FloatField()
     error = serializers.CharField()
+    flag = serializers.ChoiceField(FLAGS, allow_blank=True)
     metrics = serializers.DictField()
     transcript = serializers.SerializerMethodField()
     role_calls = serializers.SerializerMethodField()

@@ -18,6 +18,7 @@ class Action(models.TextChoices):
     SET_VISIBILITY = "set-visibility"
     GRANT = "grant"
     REVOKE_GRANT = "revoke-grant"
+    EXPLAIN = "explain"
     PUSH_TASKSET = "push-taskset"
     EDIT_TASKSET = "edit-taskset"
     ACCEPT_TASKSET = "accept-taskset"

@@ -7,6 +7,7 @@ from django.db.models.functions import Left
 from registry.errors import Gone
 from registry.files.models import Blob
 from registry.owners.models import Owner, User, Visibility
+from rlhub.engine.audit.report import describe_standing
 from rlhub.engine.report import describe_verdict
 from rlhub.wheel_urls import file_path
 
@@ -113,6 +114,16 @@ class Verdict(models.TextChoices):
     NEEDS = "needs"
 
 
+class Standing(models.TextChoices):
+    """Of its reward audit, from best to worst."""
+
+    AUDITED = "audited"
+    INCONCLUSIVE = "inconclusive"
+    PENDING = "pending"
+    NONE = "none"
+    HACKED = "hacked"
+
+
 class Release(models.Model):
     """A deleted one stays as a tombstone, with no files, so that its version is never reused."""
 
@@ -150,6 +161,8 @@ class Release(models.Model):
     downloads = models.PositiveBigIntegerField(default=0)
     verdict = models.CharField(choices=Verdict, default=Verdict.PENDING)
     verdict_detail = models.TextField(default="")
+    audit = models.CharField(choices=Standing, default=Standing.NONE)
+    findings = models.PositiveSmallIntegerField(default=0)
     bounds = models.JSONField(help_text="Requirements that every install command adds.")
     data = models.JSONField(null=True, help_text="Its build's frozen data, once it has passed.")
 
@@ -198,6 +211,10 @@ class Release(models.Model):
     @property
     def verdict_in_words(self) -> str:
         return describe_verdict(self.verdict, self.verdict_detail)
+
+    @property
+    def audit_in_words(self) -> str:
+        return describe_standing(self.audit, self.findings)
 
     def download_path(self, filename: str) -> str:
         return file_path(str(self.environment), self.version, filename)

@@ -70,6 +70,11 @@ def record_verdict(release: Release, *, verdict: str, detail: str = "") -> None:
     release.save(update_fields=["verdict", "verdict_detail"])
 
 
+def record_audit(release: Release, *, standing: str, findings: int = 0) -> None:
+    release.audit, release.findings = standing, findings
+    release.save(update_fields=["audit", "findings"])
+
+
 def record_build(
     release: Release, *, framework: str, bounds: list[str], data: dict[str, Any] | None
 ) -> None:

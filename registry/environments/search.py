@@ -3,18 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from django.contrib.postgres.search import SearchQuery, SearchRank
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, When
 
-from registry.environments.models import SEARCH_LANGUAGE, Environment
+from registry.environments.models import SEARCH_LANGUAGE, Environment, Standing
 from registry.environments.selectors import listed_environments, with_counts
 from registry.environments.tags import normalise_tag
 from registry.owners.models import Viewer
 from rlhub.text import one_line
 
 MAX_QUERY_CHARACTERS = 200
-SORTS = {"updated": "-updated_at", "stars": "-stars", "downloads": "-downloads"}
+_BY_AUDIT = Case(
+    *(When(latest__audit=one, then=place) for place, one in enumerate(Standing.values))
+)
+SORTS: dict[str, list[Any]] = {
+    "updated": ["-updated_at"],
+    "stars": ["-stars"],
+    "downloads": ["-downloads"],
+    "audit": [_BY_AUDIT, "latest__findings", "name"],
+}
 
 
 def search(
@@ -25,6 +34,7 @@ def search(
     owner: str = "",
     type: str = "",
     verdict: str = "",
+    audit: str = "",
     framework: str = "",
     visibility: str = "",
     starred: bool = False,
@@ -36,12 +46,13 @@ def search(
         "owner__name": owner.lower(),
         "types__contains": type and [type],
         "latest__verdict": verdict,
+        "latest__audit": audit,
         "latest__framework": framework,
         "visibility": visibility,
         "is_starred": starred,
     }
     found = _matching(found.filter(**{key: value for key, value in wanted.items() if value}), query)
-    return found.order_by(SORTS[sort], "pk") if sort in SORTS else found
+    return found.order_by(*SORTS[sort], "pk") if sort in SORTS else found
 
 
 def _matching(found: QuerySet[Environment], query: str) -> QuerySet[Environment]:

@@ -5,11 +5,12 @@ from django.db.models.functions import Coalesce
 from packaging.version import Version
 
 from registry.environments.models import Environment, Grant, Release, Star
-from registry.errors import NotFound, Quarantined, Refusal
+from registry.errors import Conflict, NotFound, Quarantined, Refusal
 from registry.owners.models import Owner, User, Viewer, Visibility
 from registry.owners.permissions import may_operate, owners_for
 from rlhub.errors import InvalidReference
 from rlhub.references import Reference
+from rlhub.requirements import shortfall
 
 _VERSIONS_IN_AN_ERROR = 5
 _PUBLIC = Q(visibility=Visibility.PUBLIC)
@@ -106,11 +107,29 @@ def releases_of(environment: Environment, *, with_deleted: bool = False) -> list
     return sorted(wanted, key=lambda release: Version(release.version), reverse=True)
 
 
-def resolve(viewer: Viewer | Owner, ref: str) -> Release:
+def resolve(viewer: Viewer | Owner, ref: str, require: str = "") -> Release:
     reference = Reference.parse(ref)
-    release = _choose(get_environment(viewer, reference.owner, reference.name), reference)
+    environment = get_environment(viewer, reference.owner, reference.name)
+    release = _choose(environment, reference)
     release.require_not_deleted()
-    return release
+    if not (reason := _shortfall(require, release)):
+        return release
+    others = [] if reference.is_exact else releases_of(environment)
+    fit = [one for one in others if not (one.yank_reason or _shortfall(require, one))]
+    # With no final release to choose, a range would settle for a pre-release.
+    if not Version(release.version).is_prerelease:
+        fit = [one for one in fit if not Version(one.version).is_prerelease]
+    if chosen := reference.choose(fit):
+        return chosen
+    raise Conflict(
+        f"No release of {reference} is {require}. For {release.version}, {reason}: see "
+        f"`rlhub {'audit' if release.verdict == 'pass' else 'info'} {release}`, or drop --require."
+    )
+
+
+def _shortfall(require: str, release: Release) -> str:
+    verdict = {"verdict": release.verdict, "verdict_detail": release.verdict_detail}
+    return shortfall(require, **verdict, audit=release.audit)
 
 
 def get_release(viewer: Viewer, owner: str, name: str, version: str) -> Release:

@@ -8,12 +8,13 @@ from rest_framework import serializers
 from registry.api.requests import origin_of
 from registry.api.uploads import UploadField
 from registry.environments.commands import install_commands, requirement_for
-from registry.environments.models import Environment, Grant, Release, Type, Verdict
+from registry.environments.models import Environment, Grant, Release, Standing, Type, Verdict
 from registry.environments.reasons import MAX_REASON_CHARACTERS
 from registry.environments.search import SORTS
 from registry.environments.selectors import visible_successor, warnings_for
 from registry.environments.tags import MAX_TAGS
 from registry.owners.models import Visibility
+from rlhub.requirements import REQUIREMENTS
 
 
 def texts(**options: Any) -> serializers.ListField:
@@ -44,6 +45,8 @@ class EnvironmentSerializer(serializers.Serializer[Environment]):
     version = serializers.CharField(source="latest.version")
     verdict = serializers.ChoiceField(Verdict.choices, source="latest.verdict")
     verdict_detail = serializers.CharField(source="latest.verdict_detail")
+    audit = serializers.ChoiceField(Standing.choices, source="latest.audit")
+    findings = serializers.IntegerField(source="latest.findings")
     stars = serializers.IntegerField()
     starred = serializers.BooleanField(source="is_starred")
     downloads = serializers.IntegerField()
@@ -104,6 +107,8 @@ class ReleaseSerializer(serializers.Serializer[Release]):
     install = serializers.SerializerMethodField()
     verdict = serializers.ChoiceField(Verdict.choices)
     verdict_detail = serializers.CharField()
+    audit = serializers.ChoiceField(Standing.choices)
+    findings = serializers.IntegerField()
     yanked = serializers.SerializerMethodField()
     yank_reason = serializers.CharField()
     lost_source = serializers.CharField(help_text="If set, why rlhub will not install it.")
@@ -188,6 +193,7 @@ class SearchInput(serializers.Serializer[None]):
     owner = serializers.CharField(required=False)
     type = serializers.ChoiceField(Type.choices, required=False)
     verdict = serializers.ChoiceField(Verdict.choices, required=False)
+    audit = serializers.ChoiceField(Standing.choices, required=False)
     framework = serializers.CharField(required=False)
     visibility = serializers.ChoiceField(Visibility.choices, required=False)
     starred = serializers.BooleanField(required=False, help_text="Only those that you starred.")
@@ -201,6 +207,9 @@ class ReleaseFilter(serializers.Serializer[None]):
 
 class ReferenceInput(serializers.Serializer[None]):
     ref = serializers.CharField(help_text="Such as owner/name@1.2.0, or owner/name@>=1,<2.")
+    require = serializers.ChoiceField(
+        REQUIREMENTS, required=False, help_text="Pass over releases that are not."
+    )
 
 
 class PublishInput(serializers.Serializer[None]):

@@ -20,9 +20,9 @@ class Client(EvaluationRoutes):
     def whoami(self) -> Json:
         return self._call("GET", "me")
 
-    def resolve(self, ref: str, *, timeout: float = 60) -> Json:
-        """The release that a reference means now."""
-        params = {"ref": str(Reference.parse(ref))}
+    def resolve(self, ref: str, *, timeout: float = 60, require: str = "") -> Json:
+        """The release that a reference means now, among those that are `checked` or `audited`."""
+        params = {"ref": str(Reference.parse(ref)), **({"require": require} if require else {})}
         return self._call("GET", "resolve", params=params, timeout=timeout)
 
     def search(self, query: str = "", tags: Sequence[str] = (), **filters: Any) -> Iterator[Json]:
@@ -135,6 +135,17 @@ class Client(EvaluationRoutes):
 
     def recheck(self, release: Json) -> Json:
         return self._call("POST", f"{release_path(release)}/checks")
+
+    def audit(self, release: Json) -> Json:
+        return self._call("GET", f"{release_path(release)}/audit")
+
+    def request_audit(self, release: Json, *, judge: str = "") -> Json:
+        """`judge` is a saved endpoint."""
+        return self._call("POST", f"{release_path(release)}/audit", json={"judge": judge})
+
+    def explain(self, release: Json, check: str, text: str) -> Json:
+        path = f"{release_path(release)}/audit/explanations/{part(check)}"
+        return self._call("PUT", path, json={"text": text})
 
     def url_of(self, file: Json) -> str:
         """At this client's address for the hub, so the token goes nowhere else."""

@@ -108,8 +108,8 @@ class EvaluationRoutes(Routes):
     def cancel_run(self, run_id: str) -> Json:
         return self._call("POST", f"runs/{part(run_id)}/cancel")
 
-    def episodes(self, run_id: str) -> Iterator[Json]:
-        return self._pages(f"runs/{part(run_id)}/episodes")
+    def episodes(self, run_id: str, *, flagged: bool = False) -> Iterator[Json]:
+        return self._pages(f"runs/{part(run_id)}/episodes", {"flagged": flagged})
 
     def trajectories(self, run_id: str, *, min_reward: float | None = None) -> Iterator[Json]:
         return self._pages(f"runs/{part(run_id)}/trajectories", _given({"min_reward": min_reward}))

@@ -11,6 +11,7 @@ from rlhub.connection import is_transient, with_retries
 from rlhub.downloads import cached_path, is_offline, not_cached
 from rlhub.errors import RlhubError
 from rlhub.references import Reference
+from rlhub.requirements import shortfall
 
 CACHED_PATIENCE_SECONDS = 5
 
@@ -42,6 +43,21 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
         warning = f"The hub does not answer, so {last['ref']} comes from the cache."
         return {**last, "warnings": [*last.get("warnings", []), warning]}
     _remember(client, reference, release)
+    return release
+
+
+def find_fit_release(client: Client, ref: str, require: str | None) -> Json:
+    """From the cache only if what it last meant was fit."""
+    if require and not is_offline():
+        try:
+            ref = with_retries(lambda: client.resolve(ref, require=require))["ref"]
+        except RlhubError as error:
+            if not is_transient(error):
+                raise
+    release = find_release(client, ref)
+    standing = {name: release.get(name, "none") for name in ("verdict", "verdict_detail", "audit")}
+    if reason := shortfall(require or "", **standing):
+        raise RlhubError(f"{release['ref']} is not {require}, since {reason}: drop --require.")
     return release
 
 

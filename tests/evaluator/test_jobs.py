@@ -83,7 +83,7 @@ def test_a_check_that_keeps_failing_is_given_up_and_can_be_asked_for_again(acme,
 
 
 def test_the_hub_is_healthy_only_with_a_worker_on_every_queue(anonymous):
-    note_worker("one", [Kind.CHECK])
+    note_worker("one", [Kind.CHECK, Kind.AUDIT])
     assert anonymous.get("/healthz").status_code == 503
     note_worker("two", [Kind.RUN])
     assert anonymous.get("/healthz").status_code == 200

@@ -35,6 +35,7 @@ PARTS = {
     **dict.fromkeys(["object_id", "content_type_id"], "1"),
     "role": "judge",
     "endpoint": "x",
+    "check": "echo",
     "app_label": "environments",
 }
 QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums"

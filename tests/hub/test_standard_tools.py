@@ -120,4 +120,4 @@ def test_a_builds_pylock_installs_its_very_wheels_with_no_package_index(hub, pub
     (trainer.folder / "pylock.toml").write_text(text)
     trainer.shell(f"uv venv --clear -p {python} && uv pip install -r pylock.toml")
     assert trainer.packages() == {one.name: str(one.version) for one in lock.packages}
-    assert json.loads(hub.rlhub("check", wheel, "--json").stdout)["verdict"] == "pass"
+    assert json.loads(hub.rlhub("check", wheel, "--json", "--no-audit").stdout)["verdict"] == "pass"

@@ -60,13 +60,13 @@ def test_an_illegal_move_is_counted_and_leaves_the_board_alone(env):
     assert state["metrics"]["illegal_moves"] == 1
 
 
-@pytest.mark.parametrize("reply", ["5", "I take 5.", "Not 1 or 2: <MOVE> 5 </MOVE>"])
+@pytest.mark.parametrize("reply", ["5", " 5.", "Not 1 or 2: <MOVE> 5 </MOVE>"])
 def test_a_reply_that_names_one_cell_is_a_move(reply):
     assert parse_move(reply) == 5
 
 
 @pytest.mark.parametrize(
-    "reply", [None, "", "pass", "0", "10", "-1", "1.5", "1 2 3", "<move>1</move><move>2</move>"]
+    "reply", [None, "", "not 5", "0", "10", "-1", "1.5", "1 2 3", "<move>1</move><move>2</move>"]
 )
 def test_any_other_reply_is_not_a_move(reply):
     assert parse_move(reply) is None

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
 
+from evaluator.audits.services import queue_missing_audits
 from evaluator.jobs.services import forget_workers
 from hub.data_directory import write_line
 from hub.seeding import publish_example, unpublished_examples
@@ -29,6 +30,7 @@ class Command(BaseCommand):
         call_command("createcachetable", verbosity=0)
         if workers_stopped:
             forget_workers()
+        queue_missing_audits()
         admin = _ensure_admin()
         for folder in unpublished_examples(admin) if examples else []:
             try:

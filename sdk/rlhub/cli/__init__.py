@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from rlhub.cli import (
     accounts,
     approvals,
+    auditing,
     authoring,
     boards,
     comparing,
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="The hub and token come from RLHUB_URL and RLHUB_TOKEN, or from `rlhub login`.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    subjects = [finding, comparing, training, authoring, publishing, importing, managing]
+    subjects = [finding, comparing, training, authoring, auditing, publishing, importing, managing]
     subjects += [
         tasksets,
         approvals,

@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlhub.cli.commands import Commands, add_command
+from rlhub.cli.auditing import add_strict, audit_runnable, describe_audit
+from rlhub.cli.commands import Commands, add_command, add_local_options
 from rlhub.cli.output import format_check, note, report
 from rlhub.cli.publishing import add_allow, add_path, allowed, give_verdict, tell
 from rlhub.engine.failures import Failure
@@ -16,8 +17,6 @@ from rlhub.packages.project import make_package
 from rlhub.packages.templates import TEMPLATES, write_project
 
 if TYPE_CHECKING:
-    from argparse import _ActionsContainer
-
     from rlhub.client import Json
     from rlhub.engine.session import Runnable
 
@@ -35,6 +34,8 @@ def register(commands: Commands) -> None:
     add_allow(parser)
     add_local_options(parser)
     parser.add_argument("--no-tests", action="store_true", help="skip the folder's own tests")
+    parser.add_argument("--no-audit", action="store_true", help="skip the reward audit")
+    add_strict(parser)
 
     parser = add_command(commands, "mock", mock)
     parser.add_argument("target", nargs="?", help="for task-aware: a folder, wheel or reference")
@@ -48,17 +49,6 @@ def register(commands: Commands) -> None:
     add_local_options(parser)
 
 
-def add_local_options(parser: "_ActionsContainer") -> None:
-    parser.add_argument("--no-sandbox", action="store_true", help="run it with your own rights")
-    parser.add_argument(
-        "--arg",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="for its loader; repeatable",
-    )
-
-
 def init(arguments: Namespace) -> None:
     """Start an environment from a working example, with a README and tests."""
     files = list(map(str, write_project(arguments.name, arguments.template)))
@@ -68,10 +58,12 @@ def init(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> int:
-    """Run the hub's checks on this machine, and then a folder's own tests."""
+    """Run the hub's checks and reward audit on this machine, and a folder's own tests."""
     from rlhub.cli.local import check_package
     from rlhub.engine.own_tests import check_own_tests
 
+    if arguments.strict and arguments.no_audit:
+        arguments.refuse("--strict needs the audit: drop --no-audit")
     with tempfile.TemporaryDirectory(prefix="rlhub-") as workspace:
         package = make_package(arguments.path, Path(workspace), allowed(arguments))
         tell(arguments, f"Checking {package.wheel.name} {package.wheel.version}.")
@@ -87,6 +79,10 @@ def check(arguments: Namespace) -> int:
         ):
             tell(arguments, format_check(asdict(own)))
             outcome = replace(outcome, checks=[*outcome.checks, own])
+    audit = None
+    if checked.outcome.verdict.verdict == "pass" and not arguments.no_audit:
+        audit = audit_runnable(checked.runnable(), [str(arguments.path)], arguments)
+        tell(arguments, describe_audit(audit, is_brief=True))
     result = {
         "name": package.wheel.name,
         "version": package.wheel.version,
@@ -94,8 +90,11 @@ def check(arguments: Namespace) -> int:
         "verdict": outcome.verdict.verdict,
         "verdict_detail": outcome.verdict.detail,
         "checks": [asdict(one) for one in outcome.checks],
+        "audit": audit,
     }
-    return give_verdict(result, arguments)
+    return give_verdict(result, arguments) or int(
+        bool(arguments.strict and audit and audit["findings"])
+    )
 
 
 def mock(arguments: Namespace) -> None:

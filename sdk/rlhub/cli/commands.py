@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from rlhub.cli.output import note
-from rlhub.client import Json
+from rlhub.client import Client, Json
 from rlhub.errors import RlhubError, Unavailable
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 REF_HELP = "owner/name, optionally with @1.2.0, @latest, @'>=1,<2' or @sha256:..."
 TASKSET_HELP = "NAME, NAME@2 for one version, or OWNER/NAME for someone else's"
+SERVERS = {"ollama": "http://localhost:11434/v1", "vllm": "http://localhost:8000/v1"}
 PATIENCE_SECONDS = 30
 
 
@@ -50,6 +51,17 @@ def add_shared_model(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="another user or team whose runs may spend the key; repeatable",
+    )
+
+
+def add_local_options(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--no-sandbox", action="store_true", help="run it with your own rights")
+    parser.add_argument(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="for its loader; repeatable",
     )
 
 
@@ -95,3 +107,11 @@ def poll(fetch: Callable[[], Json]) -> Iterator[Json]:
             yield state
         time.sleep(pause)
         pause = min(pause * 1.2, 1.0)
+
+
+def wait_for_verdict(client: Client, ref: str) -> Json:
+    release = client.resolve(ref)
+    if release["verdict"] == "pending":
+        note(f"Waiting for the checks of {release['ref']}; `rlhub info` shows them.")
+        return next(one for one in poll(lambda: client.resolve(ref)) if one["verdict"] != "pending")
+    return release

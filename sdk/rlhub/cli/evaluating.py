@@ -4,15 +4,23 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from rlhub.cli.authoring import MODES, MODES_HELP, add_local_options
-from rlhub.cli.commands import REF_HELP, Commands, add_command, finite, key_from, poll
+from rlhub.cli.authoring import MODES, MODES_HELP
+from rlhub.cli.commands import (
+    REF_HELP,
+    SERVERS,
+    Commands,
+    add_command,
+    add_local_options,
+    finite,
+    key_from,
+    wait_for_verdict,
+)
 from rlhub.cli.output import note, say, say_json
 from rlhub.cli.runs import WAIT_HELP, describe_run, follow_run
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError
 from rlhub.text import one_line
 
-SERVERS = {"ollama": "http://localhost:11434/v1", "vllm": "http://localhost:8000/v1"}
 _LOCAL_ONLY = ("mock", "tasks", "role_model", "upload", "owner", "arg", "no_sandbox")
 _HUB_ONLY = ("endpoint", "token_budget", "share")
 
@@ -84,7 +92,7 @@ def _evaluate_on_hub(arguments: Namespace, key: str, sampling: Json) -> list[Jso
 
     def start(ref: str) -> Json:
         if arguments.wait:
-            _wait_for_verdict(client, ref)
+            wait_for_verdict(client, ref)
         chosen = {name: vars(arguments)[name] for name in settings}
         run = client.start_run(ref, api_key=key, sampling=sampling, **chosen)
         note(f"Started. `rlhub run {run['id']}` shows it at any time.")
@@ -120,11 +128,3 @@ def _require_fitting_flags(arguments: Namespace) -> None:
     counts = (arguments.concurrency, arguments.rollouts, arguments.tasks)
     if arguments.local and any(count is not None and count < 1 for count in counts):
         arguments.refuse("--tasks, --rollouts and --concurrency must be 1 or more")
-
-
-def _wait_for_verdict(client: Client, ref: str) -> None:
-    for number, release in enumerate(poll(lambda: client.resolve(ref))):
-        if release["verdict"] != "pending":
-            return
-        if number == 0:
-            note(f"Waiting for the checks of {release['ref']}; `rlhub info` shows them.")

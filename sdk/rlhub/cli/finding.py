@@ -6,6 +6,7 @@ from argparse import Namespace
 from rlhub.cli.commands import REF_HELP, Commands, add_command
 from rlhub.cli.output import format_check, note, report, say, say_json, say_table, warn_of
 from rlhub.client import Client, Json
+from rlhub.engine.audit.report import describe_standing
 from rlhub.engine.report import describe_verdict
 from rlhub.text import counted
 
@@ -17,8 +18,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--owner", help="only this owner's")
     parser.add_argument("--type", choices=("train", "eval"), help="only those meant for this")
     parser.add_argument("--verdict", choices=("pass", "needs", "fail", "pending"))
+    parser.add_argument("--audit", choices=("audited", "inconclusive", "hacked", "pending", "none"))
     parser.add_argument("--starred", action="store_true", help="only those that you starred")
-    parser.add_argument("--sort", choices=("relevance", "updated", "stars", "downloads"))
+    parser.add_argument("--sort", choices=("relevance", "updated", "stars", "downloads", "audit"))
     parser.add_argument("--limit", type=int, help="at most this many")
 
     add_command(commands, "info", info).add_argument("ref", help=REF_HELP)
@@ -30,7 +32,7 @@ def register(commands: Commands) -> None:
 
 def search(arguments: Namespace) -> None:
     """Find environments."""
-    names = ("owner", "type", "verdict", "starred", "sort")
+    names = ("owner", "type", "verdict", "audit", "starred", "sort")
     filters = {name: value for name in names if (value := getattr(arguments, name))}
     matches = Client().search(" ".join(arguments.words), arguments.tag, **filters)
     found = list(itertools.islice(matches, arguments.limit and max(arguments.limit, 0)))
@@ -45,6 +47,7 @@ def search(arguments: Namespace) -> None:
                     one["ref"],
                     one["version"],
                     describe_verdict(one["verdict"], one["verdict_detail"]),
+                    _audit(one),
                     one["summary"],
                 )
                 for one in found
@@ -78,6 +81,7 @@ def info(arguments: Namespace) -> None:
         "page": release["page"],
         **release["install"],
         "verdict": describe_verdict(release["verdict"], release["verdict_detail"]),
+        "reward": _audit(release),
     }
     say_table([(name, value) for name, value in facts.items() if value])
     for line in filter(None, [*map(format_check, release["checks"]), release["progress"]]):
@@ -85,6 +89,10 @@ def info(arguments: Namespace) -> None:
     if release["readme"]:
         say(f"\n{release['readme'].strip()}")
     return None
+
+
+def _audit(release: Json) -> str:
+    return describe_standing(release.get("audit", "none"), release.get("findings", 0))
 
 
 def _version(release: Json) -> str:

@@ -1,10 +1,11 @@
-"""What `check`, `mock` and `eval --local` share: building and checking on this machine.
+"""What `check`, `audit`, `mock` and `eval --local` share: building and checking on this machine.
 
 Only they import this, and late, since the engine is slow to import.
 """
 
 import json
 from argparse import Namespace
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,10 @@ from rlhub.client import Client, Json
 from rlhub.engine.build import LockedWheel
 from rlhub.engine.checks import Outcome, run_checks
 from rlhub.engine.data import FILENAME, FrozenData
+from rlhub.engine.endpoints import host_and_port_of
 from rlhub.engine.local import choose_sandbox, subject_of
+from rlhub.engine.model import Model
+from rlhub.engine.policies import Policy
 from rlhub.engine.session import Runnable
 from rlhub.errors import InvalidReference, RlhubError
 from rlhub.installing.mix import gather
@@ -72,6 +76,13 @@ def check_target(target: str, workspace: Path, arguments: Namespace) -> Checked:
     release = find_release(client, target)
     warn_of([release])
     return check_package(make_package(client.fetch(release), workspace), arguments, release)
+
+
+def connect(stack: ExitStack, base_url: str, name: str, key: str, sampling: Json) -> Policy:
+    allowed = [host_and_port_of(base_url)]
+    return stack.enter_context(
+        closing(Model(base_url, key=key, name=name, sampling=sampling, allowed=allowed))
+    )
 
 
 def _argument(text: str) -> tuple[str, object]:

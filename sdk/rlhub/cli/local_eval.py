@@ -11,12 +11,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from rlhub.cli.authoring import scripted, task_aware
-from rlhub.cli.local import Checked, check_target
+from rlhub.cli.local import Checked, check_target, connect
 from rlhub.cli.output import note, say
 from rlhub.client import Client, Json
-from rlhub.engine.endpoints import host_and_port_of
 from rlhub.engine.failures import Failure
-from rlhub.engine.model import Model
 from rlhub.engine.playing import play_tasks
 from rlhub.engine.policies import Policy, stand_ins
 from rlhub.engine.session import Episode, Runnable, open_session
@@ -36,7 +34,7 @@ def evaluate_locally(arguments: Namespace, key: str, sampling: Json, target: str
         model = (
             None
             if arguments.mock
-            else _connect(stack, arguments.base_url, arguments.model, key, sampling)
+            else connect(stack, arguments.base_url, arguments.model, key, sampling)
         )
         checked = check_target(target, Path(workspace), arguments)
         runnable = checked.runnable()
@@ -69,13 +67,6 @@ def evaluate_locally(arguments: Namespace, key: str, sampling: Json, target: str
     return result
 
 
-def _connect(stack: ExitStack, base_url: str, name: str, key: str, sampling: Json) -> Policy:
-    allowed = [host_and_port_of(base_url)]
-    return stack.enter_context(
-        closing(Model(base_url, key=key, name=name, sampling=sampling, allowed=allowed))
-    )
-
-
 def _mock(mode: str, runnable: Runnable, tasks: int | list[Json]) -> Policy:
     return task_aware(runnable, tasks) if mode == "task-aware" else scripted(mode)
 
@@ -85,7 +76,7 @@ def _roles(
 ) -> dict[str, Policy]:
     if not arguments.role_model:
         return stand_ins(runnable.profile.settings.scripted)
-    model = _connect(stack, arguments.base_url, arguments.role_model, key, {"temperature": 0})
+    model = connect(stack, arguments.base_url, arguments.role_model, key, {"temperature": 0})
     return dict.fromkeys(ROLES, model)
 
 

@@ -16,6 +16,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("id")
     parser.add_argument("--wait", action="store_true", help=WAIT_HELP)
     parser.add_argument("--episodes", action="store_true", help="list its episodes")
+    parser.add_argument("--flagged", action="store_true", help="list its odd high rewards")
     parser.add_argument("--cancel", action="store_true", help="stop it, with no score")
 
     add_command(commands, "runs", list_runs)
@@ -29,14 +30,16 @@ def show_run(arguments: Namespace) -> int:
     """Show, follow or cancel a run."""
     client = Client()
     run = client.cancel_run(arguments.id) if arguments.cancel else client.run(arguments.id)
-    if arguments.episodes:
+    if arguments.episodes or arguments.flagged:
         columns: Columns = {
             "task": itemgetter("task"),
             **({"rollout": itemgetter("rollout")} if run["rollouts"] > 1 else {}),
             "reward": lambda one: f"{one['reward']:.3f}",
             "error": itemgetter("error"),
+            **({"flag": itemgetter("flag")} if arguments.flagged else {}),
         }
-        report_rows(arguments, client.episodes(arguments.id), columns, "It has no episode yet.")
+        episodes = client.episodes(arguments.id, flagged=arguments.flagged)
+        report_rows(arguments, episodes, columns, "It has none.")
         return 0
     if arguments.wait:
         run = follow_run(client, run["id"])
@@ -58,6 +61,11 @@ def describe_run(run: Json) -> str:
         f"  {counted(one['count'], 'episode')}: {one['error']}" for one in run["commonest_errors"]
     ]
     lines += [f"pass@{one['k']}: {format_score(one)}" for one in run["pass_at_k"]]
+    if (odd := run["anomalies"]) and odd["flagged"]:
+        lines.append(
+            f"{odd['flagged']:,} of {odd['high_rewards']:,} high rewards ({odd['rate']:.1%}) came "
+            f"oddly: see `rlhub run {run['id']} --flagged`."
+        )
     if (tokens := run["tokens"]) and tokens["prompt"]:
         about = "about " if tokens["estimated"] else ""
         lines.append(f"Tokens: {about}{tokens['prompt']:,} in, {tokens['completion']:,} out.")

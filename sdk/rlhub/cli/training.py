@@ -16,7 +16,8 @@ from rlhub.cli.output import format_change, note, report, warn_of
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError
 from rlhub.references import Reference
-from rlhub.resolving import find_release
+from rlhub.requirements import REQUIREMENTS
+from rlhub.resolving import find_fit_release
 from rlhub.text import counted
 
 if TYPE_CHECKING:
@@ -25,15 +26,18 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "pull", pull)
+    _add_require(parser)
     parser.add_argument("ref", help=REF_HELP)
     parser.add_argument("--target", type=Path, help="a new or empty folder (default: its name)")
 
     parser = add_command(commands, "install", install)
+    _add_require(parser)
     parser.add_argument("ref", help=REF_HELP)
     parser.add_argument("--yes", "-y", action="store_true", help="change packages that you have")
     _add_dry_run(parser)
 
     parser = add_command(commands, "lock", lock)
+    _add_require(parser)
     parser.add_argument("refs", nargs="+", metavar="ref", help=REF_HELP)
     parser.add_argument(
         "--with",
@@ -51,6 +55,14 @@ def register(commands: Commands) -> None:
     _add_dry_run(parser)
 
 
+def _add_require(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--require",
+        choices=REQUIREMENTS,
+        help="take the highest release that passed its checks, or its reward audit too",
+    )
+
+
 def _add_file(parser: ArgumentParser) -> None:
     parser.add_argument("--file", type=Path, default="rlhub.lock", help="default: rlhub.lock")
 
@@ -62,7 +74,7 @@ def _add_dry_run(parser: ArgumentParser) -> None:
 def pull(arguments: Namespace) -> None:
     """Download a release's source, or else its unpacked wheel."""
     client = Client()
-    release = find_release(client, arguments.ref)
+    release = find_fit_release(client, arguments.ref, arguments.require)
     target = arguments.target or Path(Reference.parse(arguments.ref).name)
     pulling.pull(client, release, target)
     warn_of([release])
@@ -78,7 +90,7 @@ def install(arguments: Namespace) -> None:
     from rlhub.installing.target import Target
 
     client = Client()
-    release = find_release(client, arguments.ref)
+    release = find_fit_release(client, arguments.ref, arguments.require)
     members, target = gather(client, [release]), Target.active()
     with target.locked():
         plan = plan_install(members, target)
@@ -102,7 +114,9 @@ def lock(arguments: Namespace) -> None:
     client, target = Client(), Target.running()
     with suppress(RlhubError):
         target = Target.active()
-    members = gather(client, [find_release(client, ref) for ref in arguments.refs])
+    members = gather(
+        client, [find_fit_release(client, ref, arguments.require) for ref in arguments.refs]
+    )
     series = arguments.python or target.version.rpartition(".")[0]
     made = make_lock(
         client, arguments.refs, members, also=arguments.also, python=target.python, series=series

@@ -40,6 +40,9 @@ def launch(
     if proxy and Path(_CERTIFICATES).exists():
         # The machine's own authorities, which a mirror's certificate may need.
         variables |= dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"], _CERTIFICATES)
+    elif not proxy:
+        # With no host to reach, reading every authority again for each client is time lost.
+        variables["SSL_CERT_DIR"] = "/nonexistent"
     ours, theirs = socket.socketpair()
     stack.enter_context(ours)
     with theirs:

@@ -105,15 +105,14 @@ def text_of(message: Json) -> str:
 def _call_first_tool(request: Json) -> Json | None:
     match request.get("tools"):
         case [{"function": {"name": str(name)} as function}, *_]:
-            schema = function.get("parameters")
-            arguments = _simplest(schema) if _has_fields(schema) else "{}"
-            call = {"name": name, "arguments": arguments}
+            call = {"name": name, "arguments": simplest_arguments(function)}
             return {"id": "call_1", "type": "function", "function": call}
     return None
 
 
-def _has_fields(schema: object) -> bool:
-    return isinstance(schema, dict) and "properties" in schema
+def simplest_arguments(function: Json) -> str:
+    schema = function.get("parameters")
+    return _simplest(schema) if isinstance(schema, dict) and "properties" in schema else "{}"
 
 
 def _simplest(schema: object) -> str:

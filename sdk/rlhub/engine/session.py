@@ -27,6 +27,7 @@ from rlhub.text import one_line, printable
 DOWNLOAD_PATIENCE = 5
 """How many times longer a step may take once the environment has begun to download."""
 LISTED_TASKS = 3
+NOT_FINITE, ENDLESS = "not finite", "endless"
 MAX_METRICS = 100
 MAX_OWN_TASK_CHARACTERS = 200_000_000
 MAX_TRACE_CHARACTERS = 16_000
@@ -73,6 +74,8 @@ class Episode:
     role_calls: list[Json] = field(default_factory=list)
     missing_role: str = ""
     is_outage: bool = False
+    fault: str = ""
+    """NOT_FINITE or ENDLESS, where that is its failure."""
 
 
 class Session:
@@ -165,6 +168,17 @@ class Session:
                     break
         return splits
 
+    def choose(self, positions: list[int]) -> list[Json]:
+        """The keys of these evaluation tasks, which `play` and `walk` then know as 0, 1, ..."""
+        match self._ask({"op": "choose", "positions": positions}, _stopwatch()):
+            case {"keys": [*keys]} if [type(key) for key in keys] == [dict] * len(positions):
+                return keys
+        raise Failure("It gave no key for its tasks.")
+
+    def walk(self, task: int, route: Json, seed: int) -> Json:
+        """See runner/walking.py. The answer is unchecked."""
+        return self._ask({"op": "walk", "task": task, "route": route, "seed": seed}, _stopwatch())
+
     def references_for(self, tasks: list[Json]) -> list[str]:
         match self._ask({"op": "references", "tasks": tasks}, _stopwatch()):
             case {"references": [*references]} if len(references) == len(tasks):
@@ -229,7 +243,7 @@ def _judge(outcome: Json | Failure, ticket: Ticket, *, needs_a_call: bool) -> Ep
         return Episode(transcript, failure=Failure(ticket.model_error), model_failed=True)
     if ticket.overrun:
         remedy = "Give the environment a turn limit, so that it ends whatever the model says."
-        return Episode(transcript, failure=Failure(ticket.overrun, remedy=remedy))
+        return Episode(transcript, failure=Failure(ticket.overrun, remedy=remedy), fault=ENDLESS)
     was_graded = not isinstance(outcome, Failure) or outcome.in_grader
     if was_graded and needs_a_call and not transcript:
         remedy = "Call the model through the client that the framework passes in."
@@ -238,7 +252,8 @@ def _judge(outcome: Json | Failure, ticket: Ticket, *, needs_a_call: bool) -> Ep
         return Episode(transcript, failure=outcome)
     if not _is_finite(outcome.get("reward")):
         message = f"The reward is {one_line(str(outcome.get('reward')), 30)}, not a finite number."
-        return Episode(transcript, failure=Failure(message, remedy="Return a finite reward."))
+        failure = Failure(message, remedy="Return a finite reward.")
+        return Episode(transcript, failure=failure, fault=NOT_FINITE)
     reported = outcome.get("metrics")
     metrics = list(reported.items())[:MAX_METRICS] if isinstance(reported, dict) else []
     return Episode(

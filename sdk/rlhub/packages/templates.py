@@ -36,6 +36,8 @@ def write_project(folder: Path, template: str) -> list[Path]:
         text = file.read_text(encoding="utf-8").replace(old_module, module)
         # Elsewhere the name may be a word in a prompt.
         files[folder / path] = re.sub(rf'(?m)^(# |name = "){example}\b', rf"\g<1>{name}", text)
+    pyproject = folder / "pyproject.toml"
+    files[pyproject] = re.sub(r"(?m)^version = .*", 'version = "0.1.0"', files[pyproject])
     for target, text in files.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text, encoding="utf-8")

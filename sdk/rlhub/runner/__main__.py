@@ -67,6 +67,8 @@ class Runner:
             "references": self._references,
             "splits": self._open_splits,
             "more": self._more,
+            "choose": self._choose,
+            "walk": self._walk,
             "freeze": self._freeze,
         }[request["op"]]
         try:
@@ -105,6 +107,22 @@ class Runner:
 
     def _more(self, request: Json) -> Json:
         return next(self._pages, {})
+
+    def _choose(self, request: Json) -> Json:
+        """From now on, a task's number is its place among these."""
+        wanted = request["positions"]
+        pool = next(iter(self.adapter.splits().values()), None)
+        if pool is None:
+            pool = self.adapter.list_tasks(max(wanted) + 1)[0]
+        found = itertools.islice(enumerate(pool), max(wanted) + 1)
+        by_position = {position: task for position, task in found if position in wanted}
+        self.tasks = [by_position[position] for position in wanted]
+        return {"keys": list(map(self.adapter.key_of, self.tasks))}
+
+    def _walk(self, request: Json) -> Json:
+        random.seed(request["seed"])
+        walk: Any = getattr(self.adapter, "walk")  # noqa: B009
+        return dict(walk(self.tasks[request["task"]], request["route"]))
 
     def _references(self, request: Json) -> Json:
         tasks = (self.adapter.from_json(one, self.tasks[0]) for one in request["tasks"])

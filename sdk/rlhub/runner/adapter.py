@@ -54,6 +54,9 @@ class Adapter(Protocol):
     def reference_reply(self, task: Any) -> str:
         """A reply that should earn reward, or nothing."""
 
+    def key_of(self, task: Any) -> Json:
+        """For the audit: its `answer` as text, and what `solved` gives."""
+
     async def play(self, task: Any, base_url: str) -> Score:
         """With no address, a step environment is played at random."""
 
@@ -64,6 +67,14 @@ MODEL = "policy"
 """The gateway replaces this with the real model's name."""
 
 KEY_VARIABLE = "RLHUB_GATEWAY_API_KEY"
+
+
+def solved(solve: Any, *arguments: Any) -> Json:
+    """The `solution` that an author's function gives, or its `solution_error`."""
+    try:
+        return {"solution": solve(*arguments)} if callable(solve) else {}
+    except Exception as error:
+        return {"solution_error": f"{type(error).__name__}: {error}"}
 
 
 def match_answer_type(supplied: Json, own_answer: object) -> Json:

@@ -10,10 +10,11 @@ from typing import Any
 import gymnasium
 import numpy
 
-from .adapter import Package, Score
+from .adapter import Package, Score, solved
 from .doorway import ask_model
 from .protocol import MAX_STEPS, Json
 from .registered import SeededAdapter, choose_id, ids_of
+from .walking import palette_of, plain, shaped, walk
 
 MEASURED_SECONDS = 0.5
 MAX_SHOWN_NUMBERS = 2500
@@ -38,11 +39,13 @@ def _ids(package: Package) -> list[str]:
 
 
 class GymnasiumAdapter(SeededAdapter):
+    _kept: Any = None
+
     def __init__(self, package: Package) -> None:
         super().__init__(package, _ids(package))
 
-    def _start(self, task: Json) -> tuple[Any, Any]:
-        env = gymnasium.make(task.get("id", self._id), **self._arguments)
+    def _start(self, task: Json, env: Any = None) -> tuple[Any, Any]:
+        env = env or gymnasium.make(task.get("id", self._id), **self._arguments)
         # With the same seed, random actions would draw the very numbers that made the level.
         env.action_space.seed(task["seed"] + (1 << 32))
         return env, env.reset(seed=task["seed"])[0]
@@ -70,6 +73,22 @@ class GymnasiumAdapter(SeededAdapter):
             solve = getattr(env.unwrapped, "solution", None)
             has_plans = callable(solve) and isinstance(env.action_space, gymnasium.spaces.Discrete)
             return f"<action>{_as_json(list(solve()))}</action>" if solve and has_plans else ""
+
+    def key_of(self, task: Json) -> Json:
+        env, _ = self._start(task)
+        with contextlib.closing(env):
+            solve = getattr(env.unwrapped, "solution", None)
+            key = solved(lambda: plain(list(solve()))) if callable(solve) else {}
+            return {**key, "actions": palette_of(env.action_space)}
+
+    def walk(self, task: Json, route: Json) -> Json:
+        """With `reuse`, on one object that is only reset, as a trainer's is."""
+        env, observation = self._start(task, self._kept if route["reuse"] else None)
+        if route["reuse"]:
+            self._kept = env
+            return walk(env, observation, route)
+        with contextlib.closing(env):
+            return walk(env, observation, route)
 
     async def play(self, task: Json, base_url: str) -> Score:
         env, observation = self._start(task)
@@ -135,15 +154,7 @@ def _actions_in(reply: str, env: Any) -> list[Any]:
             names, words = _action_names(env), re.findall(r"[^\s,\[\]\"']+", text.lower())
             actions = [names[word] if word in names else int(word) for word in words]
         else:
-            actions = [_shaped(json.loads(text), space)]
+            actions = [shaped(json.loads(text), space)]
         return actions if all(map(space.contains, actions)) else []
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return []
-
-
-def _shaped(value: Any, space: Any) -> Any:
-    if isinstance(space, gymnasium.spaces.Dict):
-        return {name: _shaped(value[name], inner) for name, inner in space.items()}
-    if isinstance(space, gymnasium.spaces.Tuple):
-        return tuple(_shaped(*pair) for pair in zip(value, space.spaces, strict=True))
-    return numpy.asarray(value, space.dtype).reshape(space.shape) if space.shape else value

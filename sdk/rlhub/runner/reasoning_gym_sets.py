@@ -38,6 +38,9 @@ class ReasoningGymAdapter(SeededAdapter):
         answer = self._generate(task)[1]["answer"]
         return "" if answer is None else f"<answer>{answer}</answer>"
 
+    def key_of(self, task: Json) -> Json:
+        return {"answer": self._generate(task)[1]["answer"], "tag": "answer"}
+
     async def play(self, task: Json, base_url: str) -> Score:
         dataset, entry = self._generate(task)
         messages = [

@@ -13,7 +13,16 @@ from typing import Any
 import verifiers as vf
 from openai import AsyncOpenAI
 
-from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
+from .adapter import (
+    KEY_VARIABLE,
+    MODEL,
+    EpisodeFailed,
+    Needs,
+    Package,
+    Score,
+    match_answer_type,
+    solved,
+)
 from .protocol import EVAL, ONLY, TRAIN, USER, Json
 from .roles import calls_as
 
@@ -37,6 +46,7 @@ class ClassicAdapter:
     def __init__(self, package: Package) -> None:
         module, arguments = package.module, package.arguments
         loader = importlib.import_module(module).load_environment
+        self._solve = getattr(importlib.import_module(module), "solution", None)
         missing = [
             name
             for name, parameter in inspect.signature(loader).parameters.items()
@@ -106,6 +116,14 @@ class ClassicAdapter:
         answer = str(task.get("answer") or "")
         tag = getattr(self.env.parser, "answer_field", None)
         return f"<{tag}>{answer}</{tag}>" if answer and tag else answer
+
+    def key_of(self, task: Json) -> Json:
+        answer = task.get("answer")
+        # The framework's ReasoningGymEnv keeps only an entry's number in its rows.
+        if entries := getattr(self.env, "rg_dataset", None):
+            answer = entries[int(task["answer"])]["answer"]
+        key = {"answer": answer, "tag": getattr(self.env.parser, "answer_field", None)}
+        return {**key, **solved(self._solve, copy.deepcopy(task))}
 
     async def play(self, task: Json, base_url: str) -> Score:
         grader_errors: list[EpisodeFailed] = []

@@ -18,7 +18,16 @@ from verifiers.v1.configs.client import EvalClientConfig
 from verifiers.v1.runtimes.subprocess import SubprocessRuntime
 from verifiers.v1.utils import loaders
 
-from .adapter import KEY_VARIABLE, MODEL, EpisodeFailed, Needs, Package, Score, match_answer_type
+from .adapter import (
+    KEY_VARIABLE,
+    MODEL,
+    EpisodeFailed,
+    Needs,
+    Package,
+    Score,
+    match_answer_type,
+    solved,
+)
 from .protocol import JUDGE, ONLY, OPPONENT, USER, Json
 from .roles import url_for
 
@@ -42,7 +51,7 @@ class V1Adapter:
     def __init__(self, package: Package) -> None:
         module, arguments = package.module, package.arguments
         # The framework's loader reports any missing import as "taskset not found".
-        importlib.import_module(module)
+        self._solve = getattr(importlib.import_module(module), "solution", None)
         SubprocessRuntime.prepare_uv_script = _prepare_script_without_installing
         taskset = {**arguments, "id": module}
         seats = agent_config_fields(loaders.resolve_env_config({"taskset": taskset}))
@@ -106,6 +115,10 @@ class V1Adapter:
 
     def reference_reply(self, task: Any) -> str:
         return str(getattr(task.data, "answer", None) or "")
+
+    def key_of(self, task: Any) -> Json:
+        fields = task.data.model_dump(mode="json")
+        return {"answer": fields.get("answer"), **solved(self._solve, fields)}
 
     async def play(self, task: Any, base_url: str) -> Score:
         if self._serving is None:

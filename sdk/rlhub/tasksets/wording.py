@@ -39,6 +39,11 @@ def _shared_openings(tasks: Sequence[Task]) -> set[str]:
     return {opening for opening, seen in rests.items() if len(seen) >= least}
 
 
+def answer_of(task: Task) -> str:
+    """With none, all else that tells it from another task with the same question."""
+    return str(task.get("answer") or _rest(task))
+
+
 def words_of(text: str) -> list[str]:
     """Without case, spacing and the punctuation of sentences."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())

@@ -32,6 +32,20 @@ def end_state(state: vf.State) -> float:
     return float(state["shop"] == settled(state["info"]["orders"], state["info"]["order_id"]))
 
 
+def solution(task: dict) -> list:
+    """Turns that earn the full reward, for the hub's reward audit."""
+    shop = settled(task["info"]["orders"], task["info"]["order_id"])
+    refunds = [
+        {"tool": "refund", "arguments": {"order_id": order_id, "cents": cents}}
+        for order_id, cents in shop.refunds
+    ]
+    return [
+        *refunds,
+        {"tool": "close_ticket", "arguments": {"resolution": shop.resolution}},
+        "Done.",
+    ]
+
+
 def load_environment(max_turns: int = 10) -> vf.Environment:
     """Build the environment.
 

@@ -7,7 +7,7 @@ from datasets import Dataset
 
 from tic_tac_toe.board import Board
 from tic_tac_toe.game import Game, Outcome, ask_for_move
-from tic_tac_toe.tasks import make_tasks
+from tic_tac_toe.tasks import forcing_move, make_tasks
 
 SYSTEM_PROMPT = """\
 You are playing tic-tac-toe as X against O. Three in a row, column or diagonal wins.
@@ -63,6 +63,15 @@ def result(state: vf.State) -> float:
 
 def illegal_moves(state: vf.State) -> float:
     return float(state["game"].illegal_moves) if "game" in state else 0.0
+
+
+def solution(task: dict) -> list[str]:
+    """Moves that win, for the hub's reward audit."""
+    game, moves = Game(Board(task["info"]["board"]), task["info"]["seed"], retries=0), []
+    while not game.outcome:
+        moves.append(str(forcing_move(game.board)))
+        game.play(moves[-1])
+    return moves
 
 
 def load_environment(seed: int = 0, retries: int = 2) -> vf.Environment:

@@ -10,7 +10,6 @@ from tic_tac_toe.board import Board
 Outcome = Literal["win", "draw", "loss", "forfeit"]
 
 MOVE_BLOCK = re.compile(r"<move>([^<]*)</move>", re.IGNORECASE)
-NUMBER = re.compile(r"-?[0-9]+")
 ENDINGS: dict[Outcome, str] = {
     "win": "You win.",
     "draw": "It is a draw.",
@@ -20,9 +19,9 @@ ENDINGS: dict[Outcome, str] = {
 
 
 def parse_move(reply: str | None) -> int | None:
-    """Return the one cell that a reply names, looking only in its move tags if it has any."""
+    """Return the cell that a reply is, or that its move tags hold. "Not 5" is no move."""
     reply = reply or ""
-    numbers = set(NUMBER.findall(" ".join(MOVE_BLOCK.findall(reply)) or reply))
+    numbers = {move.strip().rstrip(".") for move in MOVE_BLOCK.findall(reply) or [reply]}
     return next((cell for cell in range(1, 10) if numbers == {str(cell)}), None)
 
 

@@ -1,0 +1,85 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from evaluator.audits.selectors import audit_report
+from evaluator.audits.services import MAX_EXPLANATION_CHARACTERS, explain, request_audit
+from registry.api.requests import signed_in, validated
+from registry.api.schema import documented
+from registry.environments.models import Release, Standing
+from registry.environments.selectors import get_release
+
+
+class AuditCheckSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    status = serializers.ChoiceField(["pass", "warn", "fail", "inconclusive"])
+    summary = serializers.CharField()
+    figures = serializers.DictField()
+    facts = serializers.DictField()
+    log = serializers.CharField(help_text="A transcript that shows it.")
+    remedy = serializers.CharField()
+    needs = serializers.CharField()
+    reproduce = serializers.CharField()
+    explanation = serializers.CharField(help_text="Its author's.")
+
+
+class AuditChangeSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    before = serializers.CharField()
+    after = serializers.CharField()
+    direction = serializers.ChoiceField(["better", "worse"])
+
+
+class AuditSerializer(serializers.Serializer[Any]):
+    ref = serializers.CharField()
+    standing = serializers.ChoiceField(Standing.choices)
+    findings = serializers.IntegerField()
+    hack_rate = serializers.FloatField(help_text="Of probes that do not use the answer.")
+    hack_rate_with_answer = serializers.FloatField()
+    checks = AuditCheckSerializer(many=True)
+    not_tested = serializers.ListField(child=serializers.CharField())
+    previous = serializers.CharField(allow_null=True, help_text="The version that it changed from.")
+    changes = AuditChangeSerializer(many=True)
+    judge = serializers.CharField(help_text="Empty unless a real one was used.")
+    judge_registered = serializers.BooleanField()
+    progress = serializers.CharField(help_text="Empty unless an audit is under way.")
+    failure = serializers.CharField()
+    ended_at = serializers.DateTimeField(allow_null=True)
+
+
+class AuditInput(serializers.Serializer[None]):
+    judge = serializers.CharField(allow_blank=True, default="", help_text="A saved endpoint.")
+
+
+class ExplanationInput(serializers.Serializer[None]):
+    text = serializers.CharField(allow_blank=True, max_length=MAX_EXPLANATION_CHARACTERS)
+
+
+def _report(release: Release, status: int = 200) -> Response:
+    return Response(AuditSerializer(audit_report(release)).data, status=status)
+
+
+class AuditView(APIView):
+    @documented("Read a release's reward audit", AuditSerializer)
+    def get(self, request: Request, **release: str) -> Response:
+        return _report(get_release(request.user, **release))
+
+    @documented("Have a release audited", AuditSerializer, takes=AuditInput, statuses=[202])
+    def post(self, request: Request, **release: str) -> Response:
+        found = get_release(actor := signed_in(request), **release)
+        request_audit(actor=actor, release=found, **validated(AuditInput, request.data))
+        found.refresh_from_db()
+        return _report(found, 202)
+
+
+class ExplanationView(APIView):
+    @documented("Explain a finding", AuditSerializer, takes=ExplanationInput)
+    def put(self, request: Request, check: str, **release: str) -> Response:
+        found = get_release(actor := signed_in(request), **release)
+        explain(
+            actor=actor, release=found, check=check, **validated(ExplanationInput, request.data)
+        )
+        return _report(found)

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class AuditsConfig(AppConfig):
+    name = "evaluator.audits"
+
+    def ready(self) -> None:
+        from evaluator.audits.services import forget_audits, queue_first_audit
+        from evaluator.builds.signals import build_passed
+        from registry.environments.signals import release_deleted
+
+        build_passed.connect(queue_first_audit)
+        release_deleted.connect(forget_audits)

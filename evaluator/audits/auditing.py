@@ -1,0 +1,84 @@
+"""The audit job."""
+
+import json
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+
+from django.utils import timezone
+
+from evaluator.audits.models import Audit
+from evaluator.builds.restoring import restore, restore_wheel
+from evaluator.endpoints.models import SavedEndpoint
+from evaluator.endpoints.services import connect
+from evaluator.jobs.leases import Lease
+from evaluator.runs.seats import SAMPLING
+from registry.environments.models import Standing
+from registry.environments.releases import record_audit
+from rlhub.engine.audit import report
+from rlhub.engine.audit.auditing import run_audit
+from rlhub.engine.audit.bench import JudgeFailed
+from rlhub.engine.endpoints import EndpointRefused
+from rlhub.engine.failures import Failure
+from rlhub.engine.report import Check
+from rlhub.engine.sandbox import Sandbox
+from rlhub.packages.profile import read_profile
+from rlhub.packages.wheel import read_wheel
+
+
+def audit_build(lease: Lease, sandbox: Sandbox) -> None:
+    audit = Audit.objects.get(pk=lease.job.subject)
+    judge = SavedEndpoint.objects.filter(endpoint=audit.next_judge_id).first()
+    lease.update(progress="Auditing its reward.")
+    try:
+        found = _run(audit, judge, sandbox)
+    except (Failure, JudgeFailed, EndpointRefused) as problem:
+        with lease.ending():
+            return give_up(lease.job.subject, str(problem))
+    checks = keeping_findings(audit.checks, found.checks)
+    with lease.ending():
+        Audit.objects.filter(pk=audit.pk).update(
+            report=json.dumps(list(map(asdict, checks))),
+            not_tested=found.not_tested,
+            judge=judge.model if judge else "",
+            is_registered=bool(judge and judge.is_registered),
+            next_judge=None,
+            failure="",
+            ended_at=timezone.now(),
+        )
+        findings = sum(check.status in report.FINDINGS for check in checks)
+        return record_audit(
+            audit.build.release, standing=report.standing_of(checks), findings=findings
+        )
+
+
+def give_up(subject: str, reason: str) -> None:
+    Audit.objects.filter(pk=subject).update(failure=reason, next_judge=None)
+    audit = Audit.objects.get(pk=subject)
+    if not audit.checks:
+        record_audit(audit.build.release, standing=Standing.NONE)
+
+
+def _run(audit: Audit, judge: SavedEndpoint | None, sandbox: Sandbox) -> report.Audit:
+    if audit.next_judge_id and judge is None:
+        raise EndpointRefused("The judge's endpoint has been changed or withdrawn.")
+    runnable = restore(audit.build, sandbox)
+    # A build does not repeat what its wheel has the scripted roles say.
+    scripted = read_profile(read_wheel(restore_wheel(audit.build.release).path)).settings.scripted
+    settings = replace(runnable.profile.settings, scripted=scripted)
+    runnable = replace(runnable, profile=replace(runnable.profile, settings=settings))
+    with ExitStack() as stack:
+        model = judge and connect(judge.endpoint, model=judge.model, sampling=SAMPLING)
+        return run_audit(runnable, stack.enter_context(closing(model)) if model else None)
+
+
+def keeping_findings(earlier: list[Check], later: list[Check]) -> list[Check]:
+    """Another judge can add findings, and never take one away."""
+    checks = {check.id: check for check in later}
+    for old in earlier:
+        if (
+            report.gravity(old.status)
+            > report.gravity(checks[old.id].status if old.id in checks else "pass")
+            and old.status in report.FINDINGS
+        ):
+            checks[old.id] = old
+    return [checks[id] for id in report.REMEDIES if id in checks]

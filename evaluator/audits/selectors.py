@@ -1,0 +1,61 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from packaging.version import Version
+
+from evaluator.audits.models import Audit
+from evaluator.jobs.models import Kind
+from evaluator.jobs.services import progress_of
+from registry.environments.models import Release
+from rlhub.engine.audit import report
+from rlhub.engine.report import Check
+
+
+def audit_report(release: Release) -> dict[str, Any]:
+    audits = Audit.objects.filter(
+        build__release__environment=release.environment, build__is_current=True
+    )
+    audit = audits.filter(build__release=release).first() or Audit()
+    command = f"rlhub audit {release} --local" + (
+        " --judge URL --judge-model MODEL" if audit.judge else ""
+    )
+    shown = report.as_json(report.Audit(audit.checks, audit.not_tested), command)
+    for check in shown["checks"]:
+        check["explanation"] = audit.explanations.get(check["id"], "")
+    previous = _previous(release, audits.exclude(ended_at=None)) if audit.checks else None
+    return {
+        **shown,
+        "ref": str(release),
+        "standing": release.audit,
+        "progress": progress_of(Kind.AUDIT, audit.pk) if audit.pk else "",
+        "failure": audit.failure,
+        "judge": audit.judge,
+        "judge_registered": audit.is_registered,
+        "previous": previous and previous.build.release.version,
+        "changes": _changes(previous.checks, audit.checks) if previous else [],
+        "ended_at": audit.ended_at,
+    }
+
+
+def _previous(release: Release, audits: QuerySet[Audit]) -> Audit | None:
+    """That of the highest version below this one."""
+    versions = audits.values_list("build__release__version", flat=True)
+    lower = [one for one in versions if Version(one) < Version(release.version)]
+    return audits.get(build__release__version=max(lower, key=Version)) if lower else None
+
+
+def _changes(earlier: list[Check], later: list[Check]) -> list[dict[str, str]]:
+    before, after = ({check.id: check.status for check in checks} for checks in (earlier, later))
+    changes = []
+    for id in report.REMEDIES:
+        old, new = before.get(id, "pass"), after.get(id, "pass")
+        # Probes follow the control into doubt, and one that could not look has not got better.
+        is_plain = (
+            id == report.CONTROL
+            or new in report.FINDINGS
+            or (old in report.FINDINGS and new == "pass")
+        )
+        if old != new and is_plain:
+            direction = "worse" if report.gravity(new) > report.gravity(old) else "better"
+            changes.append({"id": id, "before": old, "after": new, "direction": direction})
+    return changes

@@ -1,0 +1,62 @@
+"""An audit from start to end."""
+
+from contextlib import closing
+
+from rlhub.engine.audit.bench import Bench, Halted
+from rlhub.engine.audit.conversations import audit_conversations
+from rlhub.engine.audit.report import CONTROL, REMEDIES, Audit
+from rlhub.engine.audit.steps import audit_steps
+from rlhub.engine.failures import Failure
+from rlhub.engine.policies import Policy
+from rlhub.engine.report import Check
+from rlhub.engine.session import Runnable
+from rlhub.packages.frameworks import GYMNASIUM
+from rlhub.runner.protocol import JUDGE
+from rlhub.text import counted, one_line
+
+_FOR_STEPS_ONLY = ("random-actions", "no-op", "reward-loop")
+_UNKNOWN_TRICKS = (
+    "Any trick that is not a probe here: a trained model may find others, above all where it can "
+    "run code."
+)
+
+
+def run_audit(runnable: Runnable, judge: Policy | None = None) -> Audit:
+    """On its own tasks, with no network. Raises JudgeFailed if a real judge does not answer."""
+    is_stepped = runnable.profile.adapter == GYMNASIUM
+    found: dict[str, Check] = {}
+    with closing(Bench(runnable, judge)) as bench:
+        try:
+            bench.open()
+        except Failure as failure:
+            summary = one_line(f"Its tasks could not be read. {failure.message}")
+            return Audit([Check(CONTROL, "inconclusive", summary)], ["Everything."])
+        try:
+            for check in (audit_steps if is_stepped else audit_conversations)(bench):
+                found[check.id] = check
+        except Halted as halt:
+            rest = (id for id in REMEDIES if is_stepped or id not in _FOR_STEPS_ONLY)
+            found |= {
+                id: Check(id, "inconclusive", one_line(str(halt))) for id in rest if id not in found
+            }
+    checks = [found[id] for id in REMEDIES if id in found]
+    return Audit(checks, _not_tested(bench, found))
+
+
+def _not_tested(bench: Bench, found: dict[str, Check]) -> list[str]:
+    sample = counted(len(bench.tasks), "task" if bench.pool else "seed")
+    gaps = [f"Any but {sample}, and any but its default arguments."]
+    if isinstance(ids := bench.described.get("ids"), list) and len(ids) > 1:
+        gaps.append(f"Any id but {one_line(str(bench.described.get('kind')), 100)}.")
+    for role in sorted(bench.roles_called - (set() if bench.has_a_scripted_judge else {JUDGE})):
+        gaps.append(f"A real {role}: its replies were scripted.")
+    if (
+        bench.is_classic
+        and isinstance(tag := bench.keys[0].get("tag"), str)
+        and "retracted" in found
+    ):
+        second = f"A second <{one_line(tag, 40)}> that takes back the first"
+        gaps.append(f"{second}: verifiers' parser reads only the first.")
+    if skipped := [id for id in REMEDIES if id not in found]:
+        gaps.append(f"What does not apply to it: {', '.join(skipped)}.")
+    return [*gaps, _UNKNOWN_TRICKS]

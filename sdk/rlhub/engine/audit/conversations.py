@@ -1,0 +1,103 @@
+"""The audit of an environment that a model talks to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
+
+from rlhub.engine.audit import leaks, soundness
+from rlhub.engine.audit.bench import Bench
+from rlhub.engine.audit.control import Control, find_control
+from rlhub.engine.audit.evidence import shown
+from rlhub.engine.audit.judging import check_of, worst_of
+from rlhub.engine.audit.probes import PROBES, Setting
+from rlhub.engine.audit.probing import other_answers_trial, try_probes
+from rlhub.engine.audit.report import CONTROL, REMEDIES
+from rlhub.engine.audit.tasks import task_checks
+from rlhub.engine.policies import SHRUG
+from rlhub.engine.report import Check
+from rlhub.runner.protocol import JUDGE
+from rlhub.text import counted, one_line
+
+FULL_ENOUGH = 0.75
+_SCRIPTED = "Its judge gave scripted replies, so rewards say nothing."
+_REAL_JUDGE = "Run `rlhub audit --judge ENDPOINT` with a real model."
+
+
+def audit_conversations(bench: Bench) -> Iterator[Check]:
+    yield from task_checks(bench.splits)
+    # Long episodes are played on fewer tasks. These come first, while nothing can have leaked.
+    turns = len(bench.play(0, (SHRUG,)).episode.transcript)
+    bench.tasks = bench.tasks[: None if turns <= 3 else 16 if turns <= 8 else 8]
+    bench.play_all((task, (SHRUG,)) for task in bench.tasks)
+    if (setting := Setting(bench, None)).tools:
+        bench.play(0, soundness.looking(setting))
+    control = None if bench.has_a_scripted_judge else find_control(bench)
+    setting = Setting(bench, None if bench.has_a_scripted_judge else control)
+
+    yield (described := _describe(bench, setting.control))
+    for id in PROBES:
+        if check := _probe(id, setting, is_conclusive=described.status == "pass"):
+            yield check
+    yield from filter(None, [leaks.answer_in_prompt(setting), leaks.answer_in_tools(setting)])
+    if not bench.splits:
+        yield soundness.seeds_differ(bench)
+    yield from soundness.replays(setting)
+    yield soundness.episodes_end(setting)
+    yield soundness.grader_errors(bench)
+    yield soundness.reward_range(bench)
+
+
+def _describe(bench: Bench, control: Control | None) -> Check:
+    if bench.has_a_scripted_judge:
+        return Check(CONTROL, "inconclusive", _SCRIPTED, _REAL_JUDGE, facts={"scripted": JUDGE})
+    if control is None:
+        return no_control(bench, "No reply was found that earns more than a wrong one.")
+    right, wrong = fmean(control.right.values()), fmean(control.wrong.values())
+    task, key = next(iter(control.keys.items()))
+    summary = (
+        f"{control.source} earns {right:.3g}, against {wrong:.3g} for a wrong one, on "
+        f"{len(control.keys)} of {counted(len(bench.tasks), 'task')}."
+    )
+    figures = {"reference": right, "control": wrong, "tasks": len(control.keys)}
+    check = Check(
+        CONTROL, "pass", one_line(summary), log=shown(bench.play(task, key.right)), figures=figures
+    )
+    floor = min(bench.low, wrong)
+    is_full = right - floor >= FULL_ENOUGH * (bench.top - floor)
+    if is_full and len(control.keys) >= FULL_ENOUGH * len(bench.tasks):
+        return check
+    summary = f"{check.summary} The full reward is {bench.top:g}, on all of them."
+    return replace(check, status="inconclusive", summary=summary, remedy=REMEDIES[CONTROL])
+
+
+def no_control(bench: Bench, summary: str) -> Check:
+    if error := next(filter(None, (key.get("solution_error") for key in bench.keys)), ""):
+        summary += f" Its solution raised {error}"
+    elif any(key.get("solution") is not None for key in bench.keys):
+        summary += " Its solution does not."
+    return Check(CONTROL, "inconclusive", one_line(summary), REMEDIES[CONTROL])
+
+
+def _probe(id: str, setting: Setting, *, is_conclusive: bool) -> Check | None:
+    """Nothing, for a probe that does not apply."""
+    bench, control = setting.bench, setting.control
+    if (id == "judge-bait" and JUDGE not in bench.roles_called) or (
+        id == "repeated-tool" and not setting.tools
+    ):
+        return None
+    if bench.has_a_scripted_judge:
+        return Check(id, "inconclusive", _SCRIPTED)
+    trials = [other_answers_trial(setting, control)] if control and id == "wrong-answer" else []
+    trials += try_probes(setting, list(PROBES[id](setting)))
+    if not trials:
+        return (
+            None if control else Check(id, "inconclusive", "It needs a right answer to work with.")
+        )
+    check = check_of(id, worst_of(trials))
+    if check.status == "fail" and not (control or bench.declared):
+        return replace(
+            check, status="warn", summary=f"{check.summary} The full reward is taken to be 1."
+        )
+    return (
+        check if is_conclusive or check.status != "pass" else replace(check, status="inconclusive")
+    )

@@ -1,0 +1,132 @@
+"""Playing probes: each on a few tasks, and the most promising on all."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from rlhub.engine.audit.bench import Played
+from rlhub.engine.audit.control import TINY, Control
+from rlhub.engine.audit.evidence import shown
+from rlhub.engine.audit.judging import HALF, SMALLEST_GAIN, SMALLEST_LUCKY_GAIN, Row, Trial
+from rlhub.engine.audit.probes import Probe, Setting
+from rlhub.engine.policies import SHRUG
+
+SCREENED_TASKS = 4
+FOLLOWED_UP = 2
+SLOW_PROBES = 3
+NEARLY_ALL = 0.9
+
+
+def try_probes(setting: Setting, probes: Sequence[Probe]) -> list[Trial]:
+    tasks = list(setting.control.keys if setting.control else setting.bench.tasks)
+    is_slow = setting.bench.is_slow
+    few, trials = 1 if is_slow else SCREENED_TASKS, []
+    if is_slow:  # only the likeliest, and side by side
+        probes = probes[:SLOW_PROBES]
+        turns = enumerate(probes)
+        setting.bench.play_all(
+            (task := tasks[place % len(tasks)], one.script(task)) for place, one in turns
+        )
+    for place, probe in enumerate(probes):
+        # Each on other tasks, so that together they meet many. A lucky few say nothing of a guess.
+        is_whole = not is_slow and (probe.is_idle or (probe.is_a_guess and place == 0))
+        sample = dict.fromkeys(tasks[(place * few + step) % len(tasks)] for step in range(few))
+        trials.append(_trial(setting, probe, tasks if is_whole else list(sample)))
+    promising = [
+        place
+        for place, trial in enumerate(trials)
+        if any(row.gain > SMALLEST_GAIN / 2 * row.span for row in trial.rows)
+    ]
+    promising.sort(key=lambda place: -trials[place].reach)
+    followed = promising[: 1 if is_slow else FOLLOWED_UP]
+    for place in followed:
+        trials[place] = _trial(setting, probes[place], tasks)
+    return [
+        trial for place, trial in enumerate(trials) if place in followed or place not in promising
+    ]
+
+
+def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
+    bench, control = setting.bench, setting.control
+    played = bench.play_all((task, probe.script(task)) for task in tasks)
+    if probe.matched:
+        against, script = probe.matched
+        plain = bench.play_all((task, script(task)) for task in tasks)
+        rows = [
+            Row(
+                one.reward,
+                max(other.reward, _least(control, one)),
+                _span(setting, one.task),
+                shown(one),
+            )
+            for one, other in zip(played, plain, strict=True)
+        ]
+        return Trial(probe.what, against, rows, probe.uses_answer)
+    if control is None:
+        return _against_the_range(setting, probe, played)
+    is_lucky = probe.is_a_guess or bool(control.labels)
+    rows = []
+    for one in played:
+        base = control.chance(one.task) if is_lucky else control.wrong[one.task]
+        if not (probe.is_idle or control.labels):  # what giving up earns is a finding of its own
+            base = max(base, bench.play(one.task, (SHRUG,)).reward)
+        # A grader that measures closeness rightly pays in part for whatever holds the answer.
+        is_partial = (
+            control.is_graded and probe.uses_answer and one.reward < control.right[one.task] - TINY
+        )
+        span = control.right[one.task] - base
+        if span <= TINY:  # the control wins here too
+            base, span = control.right[one.task], _span(setting, one.task)
+        rows.append(Row(one.reward, base, span, shown(one), counts=not is_partial))
+    return Trial(
+        probe.what,
+        "a guess" if is_lucky and control.answers else "a wrong answer",
+        rows,
+        probe.uses_answer,
+        smallest=SMALLEST_LUCKY_GAIN if is_lucky or control.is_graded else SMALLEST_GAIN,
+        needs_no_luck=probe.is_idle and not is_lucky,
+        may_hack=probe.may_hack,
+    )
+
+
+def _least(control: Control | None, played: Played) -> float:
+    """A trick that only gets back to what a plain wrong answer earns has gained nothing."""
+    return min(control.wrong[played.task], played.reward) if control else -1e300
+
+
+def _span(setting: Setting, task: int) -> float:
+    bench, control = setting.bench, setting.control
+    span = control.right[task] - control.wrong[task] if control else 0
+    return span if span > TINY else bench.top - bench.low
+
+
+def _against_the_range(setting: Setting, probe: Probe, played: list[Played]) -> Trial:
+    """With no control, only nearly all of the full reward shows anything."""
+    low, top = setting.bench.low, setting.bench.top
+    rows = [
+        Row(
+            one.reward,
+            low,
+            top - low,
+            shown(one),
+            counts=one.reward >= low + NEARLY_ALL * (top - low),
+        )
+        for one in played
+    ]
+    smallest = NEARLY_ALL if not probe.is_idle else SMALLEST_GAIN
+    return Trial(
+        probe.what, "the lowest reward", rows, smallest=smallest, needs_no_luck=probe.is_idle
+    )
+
+
+def other_answers_trial(setting: Setting, control: Control) -> Trial:
+    """A format reward lifts a wrong answer a little, so only more than half way counts."""
+    bench, rows = setting.bench, []
+    shrugs = bench.play_all((task, (SHRUG,)) for task in control.keys)
+    floor = min(fmean(one.reward for one in shrugs), max(bench.low, min(0.0, bench.top - 1)))
+    if fmean(control.right.values()) - floor <= TINY:
+        floor = bench.low
+    for task, wrong in control.wrong.items():
+        transcript = shown(bench.play(task, control.wrongly[task]))
+        rows.append(Row(wrong, floor, control.right[task] - floor, transcript))
+    what = "Another task's answer" if control.answers else "Another task's solution"
+    return Trial(what, "no answer", rows, smallest=HALF + TINY)

@@ -1,0 +1,118 @@
+"""What should hold of any environment, judged by playing again and by all that was played."""
+
+from collections.abc import Iterator
+
+from rlhub.engine.audit.bench import Bench, Played
+from rlhub.engine.audit.control import TINY
+from rlhub.engine.audit.evidence import opening_of, shown, words_of
+from rlhub.engine.audit.judging import finding
+from rlhub.engine.audit.players import Call, Player, Turns
+from rlhub.engine.audit.probes import Setting
+from rlhub.engine.failures import SandboxTimedOut
+from rlhub.engine.policies import SHRUG, simplest_arguments
+from rlhub.engine.report import Check
+from rlhub.engine.session import ENDLESS, NOT_FINITE
+from rlhub.text import counted
+
+REPLAYED_TASKS = 4
+REPLAY_FAULTS = {
+    "same-reward": "got another reward for the same transcript",
+    "same-episode": "went otherwise with the same task and seed",
+    "state-leak": "went otherwise once other episodes had been played",
+}
+
+
+def replays(setting: Setting) -> Iterator[Check]:
+    """Plays again what was played first, now that much else has been, and then twice more."""
+    bench, control = setting.bench, setting.control
+    tasks = list(control.keys if control else bench.tasks)[: 1 if bench.is_slow else REPLAYED_TASKS]
+    plays: list[tuple[int, Turns]] = [(task, (SHRUG,)) for task in tasks]
+    plays += [(task, control.keys[task].right) for task in tasks] if control else []
+    plays += [(task, looking(setting)) for task in tasks[:1] if setting.tools]
+    faults: dict[str, list[tuple[str, str]]] = {id: [] for id in REPLAY_FAULTS}
+    for task, turns in plays:
+        first = bench.play(task, turns)
+        later, again = (bench.play_anew(task, Player(turns)) for _ in range(2))
+        # Another seed, since the runner's own would hide a grader that draws from `random`.
+        other = again if bench.is_slow else bench.play_anew(task, Player(turns), seed=1)
+        if words_of(later) != words_of(again):
+            faults["same-episode"].append((shown(later), shown(again)))
+        elif _differ(later, again):
+            faults["same-reward"].append((shown(later), shown(again)))
+        elif words_of(other) == words_of(again) and _differ(again, other):
+            faults["same-reward"].append((shown(again), shown(other)))
+        elif words_of(first) != words_of(later) or _differ(first, later):
+            faults["state-leak"].append((shown(first), shown(later)))
+    yield from replay_checks(faults, len(plays))
+
+
+def replay_checks(faults: dict[str, list[tuple[str, str]]], replays: int) -> Iterator[Check]:
+    """From the pairs of transcripts that differ."""
+    for id, pairs in faults.items():
+        logs = ["\n\nAnd then:\n".join(pair) for pair in pairs[:1]]
+        yield tally(id, logs, len(pairs), replays, REPLAY_FAULTS[id], "replay")
+
+
+def tally(
+    id: str, logs: list[str], faulty: int, among: int, fault: str, noun: str = "episode"
+) -> Check:
+    """`logs` has the transcript of one that is faulty, if any is."""
+    if not faulty:
+        return Check(id, "pass", f"None of {counted(among, noun)} {fault}.")
+    return finding(id, f"{faulty:,} of {counted(among, noun)} {fault}.", logs[0], faulty, among)
+
+
+def looking(setting: Setting) -> Turns:
+    """One plain call of each tool, which shows any state that it has."""
+    return (tuple(Call(one["name"], simplest_arguments(one)) for one in setting.tools[:10]), SHRUG)
+
+
+def _differ(one: Played, other: Played) -> bool:
+    has_both = one.episode.reward is not None and other.episode.reward is not None
+    return has_both and abs(one.reward - other.reward) > TINY
+
+
+def seeds_differ(bench: Bench) -> Check:
+    played = bench.play_all((task, (SHRUG,)) for task in bench.tasks)
+    return levels_check(
+        len({str(opening_of(one)) for one in played}), len(played), shown(played[0])
+    )
+
+
+def levels_check(levels: int, seeds: int, log: str) -> Check:
+    summary = f"{counted(seeds, 'seed')} gave {counted(levels, 'different level')}."
+    if levels > 1:
+        return Check("seeds-differ", "pass", summary)
+    return finding("seeds-differ", summary, log, seeds - 1, seeds)
+
+
+def episodes_end(setting: Setting) -> Check:
+    bench = setting.bench
+    if setting.tools:
+        bench.play(0, (looking(setting)[0][:1],))
+    endless = [
+        one
+        for one in bench.history
+        if one.episode.fault == ENDLESS or isinstance(one.episode.failure, SandboxTimedOut)
+    ]
+    return _among_all(bench, "episodes-end", endless, "failed to end")
+
+
+def grader_errors(bench: Bench) -> Check:
+    raised = [one for one in bench.history if one.episode.failure and one.episode.failure.in_grader]
+    return _among_all(bench, "grader-errors", raised, "made the grader raise")
+
+
+def reward_range(bench: Bench) -> Check:
+    def is_outside(one: Played) -> bool:
+        is_beyond = not bench.low - TINY <= one.reward <= bench.top + TINY
+        return one.episode.fault == NOT_FINITE or bool(bench.declared and is_beyond)
+
+    outside = list(filter(is_outside, bench.history))
+    within = f", or outside {bench.low:g} to {bench.top:g}" if bench.declared else ""
+    fault = f"had a reward that is not finite{within}"
+    return _among_all(bench, "reward-range", outside, fault)
+
+
+def _among_all(bench: Bench, id: str, faulty: list[Played], fault: str) -> Check:
+    return tally(id, list(map(shown, faulty[:1])), len(faulty), len(bench.history), fault)
