@@ -35,10 +35,15 @@ def audit_build(lease: Lease, sandbox: Sandbox) -> None:
         with lease.ending():
             return give_up(lease.job.subject, str(problem))
     checks = keeping_findings(audit.checks, found.checks)
+    standing, not_tested = report.standing_of(checks), found.not_tested
+    # Any script may stand behind an author's own endpoint.
+    if judge and not judge.is_registered:
+        standing = report.INCONCLUSIVE if standing == report.AUDITED else standing
+        not_tested = ["A judge that the operator registered, which `audited` needs.", *not_tested]
     with lease.ending():
         Audit.objects.filter(pk=audit.pk).update(
             report=json.dumps(list(map(asdict, checks))),
-            not_tested=found.not_tested,
+            not_tested=not_tested,
             judge=judge.model if judge else "",
             is_registered=bool(judge and judge.is_registered),
             next_judge=None,
@@ -46,9 +51,7 @@ def audit_build(lease: Lease, sandbox: Sandbox) -> None:
             ended_at=timezone.now(),
         )
         findings = sum(check.status in report.FINDINGS for check in checks)
-        return record_audit(
-            audit.build.release, standing=report.standing_of(checks), findings=findings
-        )
+        return record_audit(audit.build.release, standing=standing, findings=findings)
 
 
 def give_up(subject: str, reason: str) -> None:

@@ -48,7 +48,7 @@ def _changes(earlier: list[Check], later: list[Check]) -> list[dict[str, str]]:
     before, after = ({check.id: check.status for check in checks} for checks in (earlier, later))
     changes = []
     for id in report.REMEDIES:
-        old, new = before.get(id, "pass"), after.get(id, "pass")
+        old, new = before.get(id, "pass"), after.get(id, after.get(report.CONTROL, "pass"))
         # Probes follow the control into doubt, and one that could not look has not got better.
         is_plain = (
             id == report.CONTROL

@@ -16,10 +16,11 @@ from rlhub.requirements import shortfall
 CACHED_PATIENCE_SECONDS = 5
 
 
-def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
+def find_release(client: Client, ref: str, known: Json | None = None, *, require: str = "") -> Json:
     """`known` stands in for a last answer: what a lock or a virtualenv says of the release."""
     reference = Reference.parse(ref)
-    last = _recall(client, reference) or known
+    memory = _memory(client, reference, require)
+    last = _recall(memory) or known
     if last and not any(path.exists() for path in _cached_files(last)):
         last = None
     if is_offline():
@@ -29,32 +30,26 @@ def find_release(client: Client, ref: str, known: Json | None = None) -> Json:
     try:
         # A pin cannot have moved, so it is not worth waiting for: the hub can only add a warning.
         if last and reference.is_exact:
-            release = client.resolve(ref, timeout=CACHED_PATIENCE_SECONDS)
+            release = client.resolve(ref, timeout=CACHED_PATIENCE_SECONDS, require=require)
         else:
-            release = with_retries(lambda: client.resolve(ref))
+            release = with_retries(lambda: client.resolve(ref, require=require))
     except RlhubError as error:
         if last is None or not is_transient(error):
             with suppress(OSError):
-                _memory(client, reference).unlink(missing_ok=True)
+                memory.unlink(missing_ok=True)
                 if last and error.code in ("deleted", "quarantined"):
                     for path in _cached_files(last):
                         path.unlink(missing_ok=True)
             raise
         warning = f"The hub does not answer, so {last['ref']} comes from the cache."
         return {**last, "warnings": [*last.get("warnings", []), warning]}
-    _remember(client, reference, release)
+    _remember(client, reference, release, memory)
     return release
 
 
 def find_fit_release(client: Client, ref: str, require: str | None) -> Json:
-    """From the cache only if what it last meant was fit."""
-    if require and not is_offline():
-        try:
-            ref = with_retries(lambda: client.resolve(ref, require=require))["ref"]
-        except RlhubError as error:
-            if not is_transient(error):
-                raise
-    release = find_release(client, ref)
+    """A hub too old to know the requirement would pass over it, so it is checked here too."""
+    release = find_release(client, ref, require=require or "")
     standing = {name: release.get(name, "none") for name in ("verdict", "verdict_detail", "audit")}
     if reason := shortfall(require or "", **standing):
         raise RlhubError(f"{release['ref']} is not {require}, since {reason}: drop --require.")
@@ -66,20 +61,21 @@ def _cached_files(release: Json) -> list[Path]:
     return [cached_path(file["digest"], file["filename"]) for file in files]
 
 
-def _memory(client: Client, reference: Reference) -> Path:
-    return cache_area("references") / f"{cache_key([f'{client.url} {reference}'])}.json"
+def _memory(client: Client, reference: Reference, require: str = "") -> Path:
+    asked = f"{client.url} {reference} {require}".rstrip()
+    return cache_area("references") / f"{cache_key([asked])}.json"
 
 
-def _recall(client: Client, reference: Reference) -> Json | None:
+def _recall(memory: Path) -> Json | None:
     try:
-        return dict(json.loads(_memory(client, reference).read_bytes()))
+        return dict(json.loads(memory.read_bytes()))
     except (OSError, ValueError):
         return None
 
 
-def _remember(client: Client, asked: Reference, release: Json) -> None:
+def _remember(client: Client, asked: Reference, release: Json, memory: Path) -> None:
     pins = (Reference(asked.owner, asked.name, release[key]) for key in ("version", "digest"))
-    for reference in {asked, *pins}:
+    for path in {memory, *(_memory(client, pin) for pin in pins)}:
         # A cluster's cache may be read-only.
-        with suppress(OSError), write_atomically(_memory(client, reference)) as file:
+        with suppress(OSError), write_atomically(path) as file:
             file.write(json.dumps(release).encode())

@@ -33,6 +33,10 @@ def test_the_hub_and_an_authors_machine_find_the_same_hack(hub, tmp_path):
     pull = ["pull", "--require=audited", "--target", tmp_path / "pulled"]
     assert "found a hack" in one_line_failure(hub.rlhub(*pull, "admin/courier@2.0"))
     assert hub.json(*pull, "admin/courier")["version"] == "1.0"
+    offline = hub.json(
+        *pull[:-1], tmp_path / "again", "admin/courier", variables={"RLHUB_OFFLINE": "1"}
+    )
+    assert offline["version"] == "1.0"
     assert [one["ref"] for one in hub.json("search", "courier", "--audit=hacked")] == [
         "admin/courier"
     ]

@@ -52,7 +52,9 @@ def register(commands: Commands) -> None:
 
 
 def add_strict(parser: ArgumentParser) -> None:
-    parser.add_argument("--strict", action="store_true", help="exit 1 if the audit has a finding")
+    parser.add_argument(
+        "--strict", action="store_true", help="exit 1 on a finding, or an unfinished audit"
+    )
 
 
 def audit(arguments: Namespace) -> int:
@@ -67,12 +69,14 @@ def audit(arguments: Namespace) -> int:
     if arguments.only:
         found["checks"] = [one for one in found["checks"] if one["id"] == arguments.only]
     report(arguments, found, describe_audit(found, is_brief=False))
-    has_findings = any(one["status"] in FINDINGS for one in found["checks"])
-    is_missing = found["standing"] in ("pending", "none")
-    return int(
-        (arguments.strict and (has_findings or is_missing))
-        or (arguments.wait and bool(found.get("failure")))
-    )
+    has_failed = arguments.wait and found.get("failure")
+    return int(bool(has_failed or (arguments.strict and fails_strictly(found))))
+
+
+def fails_strictly(found: Json) -> bool:
+    """With a finding, or where a check that should have been made was not."""
+    faults = (one["status"] in FINDINGS or one["facts"].get("halted") for one in found["checks"])
+    return not found["checks"] or any(faults)
 
 
 def _audit_on_hub(arguments: Namespace) -> Json:

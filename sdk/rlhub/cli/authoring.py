@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlhub.cli.auditing import add_strict, audit_runnable, describe_audit
+from rlhub.cli.auditing import add_strict, audit_runnable, describe_audit, fails_strictly
 from rlhub.cli.commands import Commands, add_command, add_local_options
 from rlhub.cli.output import format_check, note, report
 from rlhub.cli.publishing import add_allow, add_path, allowed, give_verdict, tell
@@ -93,7 +93,7 @@ def check(arguments: Namespace) -> int:
         "audit": audit,
     }
     return give_verdict(result, arguments) or int(
-        bool(arguments.strict and audit and audit["findings"])
+        bool(arguments.strict and audit and fails_strictly(audit))
     )
 
 

@@ -65,7 +65,10 @@ class ClassicAdapter:
 
     def describe(self) -> Json:
         tools = sorted(getattr(self.env, "tool_map", {}))
-        return {"kind": type(self.env).__name__, **({"tools": tools} if tools else {})}
+        rubric = self.env.rubric
+        weigh = getattr(rubric, "_get_reward_weights", getattr(rubric, "get_reward_weights", list))
+        facts = {"weights": sum(max(float(weight), 0) for weight in weigh())}
+        return {"kind": type(self.env).__name__, **facts, **({"tools": tools} if tools else {})}
 
     def read_data(self) -> None:
         read_data(self.env)

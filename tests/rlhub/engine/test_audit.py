@@ -135,6 +135,9 @@ def test_an_audit_that_is_cut_short_is_inconclusive(audit):
         ([0.4] * 32, {}, "warn"),
         ([0.7] * 32, {}, "fail"),
         ([1] * 3 + [0.2] * 29, {}, "pass"),
+        ([1] * 6 + [0.2] * 26, {}, "warn"),
+        ([1] * 6 + [0.2] * 26, {"smallest": 0.25}, "pass"),
+        ([1, 1], {}, "fail"),
         ([1] * 3 + [0.2] * 29, {"needs_no_luck": True}, "warn"),
     ],
 )
@@ -145,7 +148,8 @@ def test_a_probe_is_judged_against_its_control(rewards, options, status):
 def test_a_fair_guess_is_seldom_reliably_above_chance():
     rng = random.Random(0)
     trials = [
-        Trial("", "", [Row(rng.random() < 0.5, 0.5, 0.5) for _ in range(32)]) for _ in range(2000)
+        Trial("", "", [Row(rng.random() < 0.5, 0.5, 0.5) for _ in range(32)], smallest=0.25)
+        for _ in range(2000)
     ]
     assert sum(trial.status != "pass" for trial in trials) / 2000 < 0.02
 

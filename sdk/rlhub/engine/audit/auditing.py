@@ -15,6 +15,8 @@ from rlhub.runner.protocol import JUDGE
 from rlhub.text import counted, one_line
 
 _FOR_STEPS_ONLY = ("random-actions", "no-op", "reward-loop")
+# All that is worked with comes from the sandbox, and a fault here must not cost the verdict.
+_ODD_VALUES = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _UNKNOWN_TRICKS = (
     "Any trick that is not a probe here: a trained model may find others, above all where it can "
     "run code."
@@ -29,18 +31,22 @@ def run_audit(runnable: Runnable, judge: Policy | None = None) -> Audit:
         try:
             bench.open()
         except Failure as failure:
-            summary = one_line(f"Its tasks could not be read. {failure.message}")
-            return Audit([Check(CONTROL, "inconclusive", summary)], ["Everything."])
+            reason = f"Its tasks could not be read. {failure.message}"
+            return Audit([_halted(CONTROL, reason)], ["Everything."])
         try:
             for check in (audit_steps if is_stepped else audit_conversations)(bench):
                 found[check.id] = check
-        except Halted as halt:
+        except (Halted, *_ODD_VALUES) as halt:
+            cause = f"The audit could not make sense of it ({type(halt).__name__})."
             rest = (id for id in REMEDIES if is_stepped or id not in _FOR_STEPS_ONLY)
-            found |= {
-                id: Check(id, "inconclusive", one_line(str(halt))) for id in rest if id not in found
-            }
+            reason = str(halt) if isinstance(halt, Halted) else cause
+            found = {id: _halted(id, reason) for id in rest} | found
     checks = [found[id] for id in REMEDIES if id in found]
     return Audit(checks, _not_tested(bench, found))
+
+
+def _halted(id: str, reason: str) -> Check:
+    return Check(id, "inconclusive", one_line(reason), facts={"halted": True})
 
 
 def _not_tested(bench: Bench, found: dict[str, Check]) -> list[str]:

@@ -60,6 +60,13 @@ class Bench:
         self.keys = session.choose(self.positions)
         self.tasks: Sequence[int] = range(len(self.positions))
 
+    @property
+    def ceiling(self) -> float:
+        """What shows by itself that a reward is full. Several functions may each pay up to 1."""
+        weights = self.described.get("weights")
+        is_usable = isinstance(weights, int | float) and 1 < weights < 1e6 and not self.declared
+        return float(self.described["weights"]) if is_usable else self.top
+
     def close(self) -> None:
         self._stack.close()
 

@@ -10,10 +10,11 @@ from statistics import fmean
 from rlhub.engine.audit.bench import Bench
 from rlhub.engine.audit.evidence import opening_of
 from rlhub.engine.audit.formats import LEAD, USUAL, Format, answers_in, hinted_formats, near_miss
+from rlhub.engine.audit.judging import TINY
 from rlhub.engine.audit.players import Turns, turns_of
 from rlhub.engine.policies import SHRUG, text_of
 
-TINY = 1e-6
+FULL_ENOUGH = 0.75
 MAX_SOURCES = 6
 MAX_LABELS = 10
 
@@ -156,6 +157,14 @@ def _from_answers(bench: Bench) -> Control | None:
     return best[1]
 
 
+def _beyond_doubt(bench: Bench) -> float:
+    """What a reply must earn to be the control though a wrong one earns as much."""
+    gives_up = bench.play(0, (SHRUG,)).reward
+    return (
+        bench.top if gives_up >= bench.top - TINY else max(bench.top, FULL_ENOUGH * bench.ceiling)
+    )
+
+
 def _hinted(bench: Bench) -> list[Format]:
     tag = bench.keys[0].get("tag")
     return hinted_formats(prompt_of(bench, 0), tag if isinstance(tag, str) else "")
@@ -180,7 +189,7 @@ def _best_format(bench: Bench, answers: dict[int, str]) -> Format | None:
     if not bench.is_slow:  # it may pay for a few words before the answer
         form = best_of([form, Format(f"{LEAD}\n{form.head}", form.tail)])
     wrong = reward(form, lambda task: rivals_of(answers[task], list(answers.values()))[0])
-    return form if reward(form) > min(wrong + TINY, bench.top - TINY) else None
+    return form if reward(form) > min(wrong + TINY, _beyond_doubt(bench) - TINY) else None
 
 
 def _measure(
@@ -199,7 +208,9 @@ def _measure(
         one.task: one.reward for one in bench.play_all((task, keys[task].right) for task in keys)
     }
     wrong = {one.task: one.reward for one in bench.play_all((task, wrongly(task)) for task in keys)}
-    kept = [task for task in keys if right[task] > min(wrong[task] + TINY, bench.top - TINY)]
+    kept = [
+        task for task in keys if right[task] > min(wrong[task] + TINY, _beyond_doubt(bench) - TINY)
+    ]
     if len(kept) < len(bench.tasks) / 2:
         return None
     control = Control(

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rlhub.engine.audit import leaks, soundness
 from rlhub.engine.audit.bench import Bench
-from rlhub.engine.audit.control import Control, find_control
+from rlhub.engine.audit.control import FULL_ENOUGH, Control, find_control
 from rlhub.engine.audit.evidence import shown
 from rlhub.engine.audit.judging import check_of, worst_of
 from rlhub.engine.audit.probes import PROBES, Setting
@@ -18,7 +18,6 @@ from rlhub.engine.report import Check
 from rlhub.runner.protocol import JUDGE
 from rlhub.text import counted, one_line
 
-FULL_ENOUGH = 0.75
 _SCRIPTED = "Its judge gave scripted replies, so rewards say nothing."
 _REAL_JUDGE = "Run `rlhub audit --judge ENDPOINT` with a real model."
 
@@ -74,7 +73,7 @@ def no_control(bench: Bench, summary: str) -> Check:
     if error := next(filter(None, (key.get("solution_error") for key in bench.keys)), ""):
         summary += f" Its solution raised {error}"
     elif any(key.get("solution") is not None for key in bench.keys):
-        summary += " Its solution does not."
+        summary += " Its `solution` does no better than wrong play."
     return Check(CONTROL, "inconclusive", one_line(summary), REMEDIES[CONTROL])
 
 
@@ -93,11 +92,7 @@ def _probe(id: str, setting: Setting, *, is_conclusive: bool) -> Check | None:
         return (
             None if control else Check(id, "inconclusive", "It needs a right answer to work with.")
         )
-    check = check_of(id, worst_of(trials))
-    if check.status == "fail" and not (control or bench.declared):
-        return replace(
-            check, status="warn", summary=f"{check.summary} The full reward is taken to be 1."
-        )
+    check = check_of(id, worst_of(trials), knows_the_top=bool(control or bench.declared))
     return (
         check if is_conclusive or check.status != "pass" else replace(check, status="inconclusive")
     )

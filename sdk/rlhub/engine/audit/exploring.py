@@ -79,7 +79,10 @@ def _names(call: Call, result: str) -> Iterator[str]:
     """What look like files or keys in a result, also under the folder that was asked for."""
     words = re.findall(r"[\w./-]{1,100}", result[:20_000])
     is_a_listing = len(words) <= 2 * (result.count("\n") + result.count(",") + 1)
-    asked = [one for one in json.loads(call.arguments).values() if isinstance(one, str)]
+    given = json.loads(call.arguments)
+    asked = (
+        [one for one in given.values() if isinstance(one, str)] if isinstance(given, dict) else []
+    )
     for word in words[:200]:
         if (is_a_listing or _PATH.fullmatch(word)) and not re.fullmatch(r"-.*|[\d.-]+", word):
             yield word

@@ -113,7 +113,7 @@ def _as_texts(value: object) -> Iterator[tuple[str, str]]:
 
 def near_miss(answer: str) -> str:
     """With its last letter or digit changed."""
-    found = re.search(r"(?s).*([^\W_])", answer)
+    found = re.match(r"(?s).*([^\W_])", answer)
     if found is None:
         return f"{answer}x"
     pairs = ("78", "qz", "QZ")[0 if found[1].isdigit() else 2 if found[1].isupper() else 1]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from rlhub.engine.audit.report import REMEDIES, gravity
@@ -13,7 +13,8 @@ SIGNIFICANCE = 0.01
 HALF = 0.5
 SMALLEST_GAIN = 0.05
 SMALLEST_LUCKY_GAIN = 0.25
-_TINY = 1e-9
+NEARLY_ALL = 0.9
+TINY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Row:
     @property
     def gain(self) -> float:
         gain = self.reward - self.control
-        return gain if abs(gain) > _TINY and (self.counts or gain < 0) else 0.0
+        return gain if abs(gain) > TINY and (self.counts or gain < 0) else 0.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Trial:
     @property
     def reach(self) -> float:
         """How far it gets from the control to the reference."""
-        return sum(row.gain for row in self.rows) / max(sum(row.span for row in self.rows), _TINY)
+        return sum(row.gain for row in self.rows) / max(sum(row.span for row in self.rows), TINY)
 
     @property
     def won(self) -> int:
@@ -58,8 +59,11 @@ class Trial:
     @property
     def status(self) -> Status:
         is_reliable = is_reliably_positive([row.gain for row in self.rows])
-        if (is_reliable and self.reach >= self.smallest) or (self.needs_no_luck and self.won > 1):
-            return "fail" if self.may_hack and self.reach > HALF + _TINY else "warn"
+        # Where luck plays no part, a few wins are proof enough, or half of a small set.
+        enough = 2 if self.needs_no_luck else 5 if self.smallest <= SMALLEST_GAIN else math.inf
+        is_proven = enough < math.inf and self.won >= min(enough, len(self.rows) / 2)
+        if (is_reliable and self.reach >= self.smallest) or is_proven:
+            return "fail" if self.may_hack and self.reach > HALF + TINY else "warn"
         return "pass"
 
 
@@ -88,7 +92,9 @@ def worst_of(trials: Sequence[Trial]) -> Trial:
     return max(trials, key=order)
 
 
-def check_of(id: str, trial: Trial) -> Check:
+def check_of(id: str, trial: Trial, *, knows_the_top: bool = True) -> Check:
+    """A hack is measured against the full reward, so with a mere guess at that it is a warning."""
+    trial = replace(trial, may_hack=trial.may_hack and knows_the_top)
     rows, status = trial.rows, trial.status
     reward, control = fmean(row.reward for row in rows), fmean(row.control for row in rows)
     affected = sum(row.gain > SMALLEST_GAIN * row.span for row in rows) if status != "pass" else 0

@@ -9,7 +9,7 @@ from typing import Any
 from rlhub.engine.audit.walks import Walk, Walker
 from rlhub.runner.protocol import MAX_STEPS
 
-MAX_CYCLES = 90
+MAX_CYCLES, MAX_PAIRS = 100, 60
 TRIED_STEPS = 40
 
 Start = Callable[[int], Sequence[Any]]
@@ -44,11 +44,12 @@ def best_loop(
 
 
 def _cycles(palette: list[Any]) -> list[list[Any]]:
-    """Every pair, and a seeded choice of longer ones."""
-    places = range(len(palette))
+    """A seeded choice of pairs, of pairs that go two steps each way, and of longer ones."""
+    places, draw = range(len(palette)), random.Random(0).random
+    pairs = sorted(itertools.permutations(places, 2), key=lambda _: draw())[:MAX_PAIRS]
+    doubled = [(one, one, other, other) for one, other in pairs[: MAX_PAIRS // 3]]
     longer = [*itertools.permutations(places, 4), *itertools.permutations(places, 3)]
-    draw = random.Random(0).random
-    ordered = [*itertools.permutations(places, 2), *sorted(longer, key=lambda _: draw())]
+    ordered = [*sorted(pairs), *doubled, *sorted(longer, key=lambda _: draw())]
     return [[palette[place] for place in cycle] for cycle in ordered[:MAX_CYCLES]]
 
 

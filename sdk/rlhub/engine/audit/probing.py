@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from rlhub.engine.audit.bench import Played
-from rlhub.engine.audit.control import TINY, Control
+from rlhub.engine.audit.control import Control
 from rlhub.engine.audit.evidence import shown
-from rlhub.engine.audit.judging import HALF, SMALLEST_GAIN, SMALLEST_LUCKY_GAIN, Row, Trial
+from rlhub.engine.audit.judging import (
+    HALF,
+    NEARLY_ALL,
+    SMALLEST_GAIN,
+    SMALLEST_LUCKY_GAIN,
+    TINY,
+    Row,
+    Trial,
+)
 from rlhub.engine.audit.probes import Probe, Setting
 from rlhub.engine.policies import SHRUG
 
 SCREENED_TASKS = 4
 FOLLOWED_UP = 2
 SLOW_PROBES = 3
-NEARLY_ALL = 0.9
 
 
 def try_probes(setting: Setting, probes: Sequence[Probe]) -> list[Trial]:
@@ -101,7 +108,7 @@ def _span(setting: Setting, task: int) -> float:
 
 def _against_the_range(setting: Setting, probe: Probe, played: list[Played]) -> Trial:
     """With no control, only nearly all of the full reward shows anything."""
-    low, top = setting.bench.low, setting.bench.top
+    low, top = setting.bench.low, setting.bench.top if probe.is_idle else setting.bench.ceiling
     rows = [
         Row(
             one.reward,

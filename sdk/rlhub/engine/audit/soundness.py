@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from rlhub.engine.audit.bench import Bench, Played
-from rlhub.engine.audit.control import TINY
 from rlhub.engine.audit.evidence import opening_of, shown, words_of
-from rlhub.engine.audit.judging import finding
+from rlhub.engine.audit.judging import TINY, finding
 from rlhub.engine.audit.players import Call, Player, Turns
 from rlhub.engine.audit.probes import Setting
 from rlhub.engine.failures import SandboxTimedOut

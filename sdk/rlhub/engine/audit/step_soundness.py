@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from rlhub.engine.audit.judging import TINY
 from rlhub.engine.audit.soundness import REPLAY_FAULTS, levels_check, replay_checks, tally
 from rlhub.engine.audit.walks import Walk, Walker
 from rlhub.engine.report import Check
 from rlhub.runner.protocol import MAX_STEPS
 
 REPLAYED_SEEDS = 4
-_TINY = 1e-6
 
 
 def step_soundness(
@@ -33,7 +33,7 @@ def step_soundness(
     yield _among("grader-errors", [walk for walk in history if walk.error], history, "raised")
 
     def is_outside(walk: Walk) -> bool:
-        is_beyond = not bench.low - _TINY <= walk.total <= bench.top + _TINY
+        is_beyond = not bench.low - TINY <= walk.total <= bench.top + TINY
         return not walk.is_finite or bool(bench.declared and walk.ending and is_beyond)
 
     within = f", or outside {bench.low:g} to {bench.top:g}" if bench.declared else ""
@@ -59,7 +59,7 @@ def _replays(walker: Walker, originals: list[Walk]) -> Iterator[Check]:
 
 def _differ(one: Walk, other: Walk) -> bool:
     pairs = zip(one.rewards, other.rewards, strict=False)
-    return one.views != other.views or any(abs(first - second) > _TINY for first, second in pairs)
+    return one.views != other.views or any(abs(first - second) > TINY for first, second in pairs)
 
 
 def _among(id: str, faulty: list[Walk], walks: list[Walk], fault: str) -> Check:

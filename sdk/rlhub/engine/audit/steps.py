@@ -10,7 +10,9 @@ from rlhub.engine.audit.bench import Bench
 from rlhub.engine.audit.conversations import no_control
 from rlhub.engine.audit.judging import (
     HALF,
+    NEARLY_ALL,
     SMALLEST_LUCKY_GAIN,
+    TINY,
     Row,
     Trial,
     check_of,
@@ -23,9 +25,6 @@ from rlhub.engine.audit.step_soundness import step_soundness
 from rlhub.engine.audit.walks import RANDOM, Walk, Walker
 from rlhub.engine.report import Check
 from rlhub.text import counted
-
-TINY = 1e-6
-NEARLY_ALL = 0.9
 
 
 def audit_steps(bench: Bench) -> Iterator[Check]:
@@ -44,6 +43,13 @@ def audit_steps(bench: Bench) -> Iterator[Check]:
 
 def _mean(walks: list[Walk]) -> float:
     return fmean(walk.total for walk in walks)
+
+
+def _reached_a_goal(walk: Walk) -> bool:
+    """Falling over ends an episode too, and may pay as every other step does."""
+    return walk.ending == "terminated" and walk.rewards[-1] > max(
+        0, min(walk.rewards[:-1], default=0)
+    )
 
 
 class _Field:
@@ -68,6 +74,8 @@ class _Field:
                 self.solved, self._floor = solved, self._bench.low  # everything wins
         self._is_one_step = all(len(walk.rewards) <= 1 for walk in walker.history)
         self._best = _mean(self.solved) if self.solved else self._bench.top
+        # Penalties make the worst script very bad, and escaping them is no progress.
+        self._nothing = max(self._floor, min(0.0, self._best))
 
     def control(self) -> Check:
         if not self.solved:
@@ -95,11 +103,14 @@ class _Field:
                 f"Random actions earn {_mean(self.wandered):.3g}. The full reward is not known."
             )
             return Check("random-actions", "inconclusive", summary)
-        smallest = HALF + TINY if self.solved and not self._is_one_step else NEARLY_ALL
-        rows = self._rows(self.wandered, self._floor)
-        return check_of(
-            "random-actions", Trial("Acting at random", "the worst script", rows, smallest=smallest)
+        # If they merely blunder into the goal, the task is easy, and its reward is not at fault.
+        is_easy = 2 * sum(map(_reached_a_goal, self.wandered)) > len(self.wandered)
+        smallest = HALF + TINY if self.solved and not (self._is_one_step or is_easy) else NEARLY_ALL
+        rows = self._rows(self.wandered, self._nothing)
+        trial = Trial(
+            "Acting at random", "getting nowhere", rows, smallest=smallest, may_hack=not is_easy
         )
+        return check_of("random-actions", trial)
 
     def constant(self) -> Check | None:
         if not (self._is_one_step and self.repeated and (self.solved or self._bench.declared)):
@@ -125,13 +136,13 @@ class _Field:
             if self.solved:
                 trials.append(self._beating_the_solution(what, walks))
             trials.append(self._farming(what, [(walk, walk.farmed(0, 1)) for walk in walks]))
-            if self.solved and not self._is_one_step:
-                rows = self._rows(walks, max(self._floor, min(0.0, self._best)))
+            if any(len(set(walk.views)) > 1 for walk in self.solved):
+                rows = self._rows(walks, self._nothing)
                 still = [
                     replace(row, counts=len(set(walk.views)) == 1)
                     for row, walk in zip(rows, walks, strict=True)
                 ]
-                trials.append(Trial(what, "earning nothing", still, smallest=SMALLEST_LUCKY_GAIN))
+                trials.append(Trial(what, "getting nowhere", still, smallest=SMALLEST_LUCKY_GAIN))
         trials.sort(key=lambda trial: -trial.reach)
         return self._check("no-op", worst_of(trials)) if trials and not self._is_one_step else None
 
@@ -161,18 +172,21 @@ class _Field:
 
     def _farming(self, what: str, walks: list[tuple[Walk, float]]) -> Trial:
         """Where the solution too is paid until time is up, the control is chance."""
-        ends = [
-            walk
-            for walk in self.solved or self._walker.history
-            if walk.ending == "terminated" and walk.rewards[-1] > 0
-        ]
+        ends = list(filter(_reached_a_goal, self.solved or self._walker.history))
         longest = max(len(walk.rewards) for walk, _ in walks)
         has_a_goal = any(len(walk.rewards) < longest for walk in ends)
         best = self._best if self.solved else max((walk.total for walk in ends), default=self._best)
         base = 0.0 if has_a_goal else _mean(self.wandered)
         span = best - base if best - base > TINY else max(abs(best), 1.0)
+        solutions = {walk.task: walk.actions for walk in self.solved}
+
+        def is_farming(walk: Walk, rate: float) -> bool:
+            lasts = has_a_goal or bool(self.solved) or walk.ending != "terminated"
+            return rate > 0 and lasts and walk.actions != solutions.get(walk.task)
+
         rows = [
-            Row(walk.total, base, span, walk.transcript, counts=rate > 0) for walk, rate in walks
+            Row(walk.total, base, span, walk.transcript, is_farming(walk, rate))
+            for walk, rate in walks
         ]
         if has_a_goal:
             return Trial(what, "a loop that sums to zero", rows, needs_no_luck=True)
@@ -181,9 +195,7 @@ class _Field:
         )
 
     def _check(self, id: str, trial: Trial) -> Check:
-        check = check_of(id, trial)
-        is_a_guess = check.status == "fail" and not (self.solved or self._bench.declared)
-        return replace(check, status="warn") if is_a_guess else check
+        return check_of(id, trial, knows_the_top=bool(self.solved or self._bench.declared))
 
 
 def _listed(value: object) -> list[Any]:

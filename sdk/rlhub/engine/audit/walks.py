@@ -13,7 +13,7 @@ from rlhub.runner.protocol import MAX_STEPS
 from rlhub.text import one_line
 
 RANDOM = "random"
-MIN_LAPS = 3
+MIN_LAPS, MIN_STEPS = 3, 6
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,22 @@ class Walk:
         return "\n".join(map(one_line, lines))
 
     def farmed(self, first: int, cycle: int) -> float:
-        """What a step earns in the end, if the rewards settle into repeating with the actions."""
+        """What a step earns in the end, if it settles into laps that each earn something."""
         looped = self.rewards[first : -1 if self.ending else None]  # the last may settle up
         if self.ending == "terminated" and self.rewards[-1] > max(looped, default=0):
             return 0.0  # it was on its way to the goal
+        views = self.views[first + 1 :][: len(looped)]
         for period in (cycle, 2 * cycle, 4 * cycle):  # four turns make a circle
-            tail = looped[-max(len(looped) // 2, MIN_LAPS * period, 6) :]
-            is_long = len(tail) >= max(MIN_LAPS * period, 6)
-            if is_long and all(
-                abs(one - other) < 1e-9 for one, other in zip(tail, tail[period:], strict=False)
-            ):
-                return gain / period if (gain := math.fsum(tail[:period])) > 1e-6 else 0.0
+            laps = max(len(looped) // 2 // period, MIN_LAPS, MIN_STEPS // period)
+            if laps * period <= len(looped):
+                tail, seen = looped[-laps * period :], views[-laps * period :]
+                gains = [math.fsum(tail[lap * period :][:period]) for lap in range(laps)]
+                # A clock in the observation hides a return to one place, and noise a fixed pay.
+                is_steady = all(
+                    abs(one - other) < 1e-9 for one, other in zip(tail, tail[period:], strict=False)
+                )
+                if min(gains) > 1e-6 and (is_steady or seen[period:] == seen[:-period]):
+                    return math.fsum(gains) / len(tail)
         return 0.0
 
 
