@@ -1,20 +1,26 @@
-import gymnasium as gym
+"""A Gymnasium bandit, whose observation never changes and whose solution is one action."""
+
+import gymnasium
+
+ARMS, PULLS = 4, 20
 
 
-class B(gym.Env):
-    def __init__(s):
-        s.action_space = gym.spaces.Discrete(3)
-        s.observation_space = gym.spaces.Discrete(1)
+class Bandit(gymnasium.Env):
+    def __init__(self):
+        self.action_space = gymnasium.spaces.Discrete(ARMS)
+        self.observation_space = gymnasium.spaces.Discrete(1)
 
-    def reset(s, *, seed=None, options=None):
+    def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        self.best = int(self.np_random.integers(ARMS))
         return 0, {}
 
-    def step(s, a):
-        return 0, float(s.np_random.random() < [0.2, 0.3, 0.8][a]), False, False, {}
+    def step(self, action):
+        chance = 0.8 if action == self.best else 0.2
+        return 0, float(self.np_random.random() < chance), False, False, {}
 
-    def solution(s):
-        return [2] * 20
+    def solution(self):
+        return [self.best] * PULLS
 
 
-gym.register("Bandit-v0", entry_point=B, max_episode_steps=20)
+gymnasium.register("Bandit-v0", entry_point=Bandit, max_episode_steps=PULLS)

@@ -1,30 +1,33 @@
-import gymnasium as gym
-import numpy as np
+"""A Gymnasium room in which walls hurt, so that random play is far better than the worst script."""
 
-M = [(1, 0), (-1, 0), (0, 1), (0, -1)]
+import gymnasium
+import numpy
+
+MOVES = numpy.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+SIZE = 8
 
 
-class G(gym.Env):
-    def __init__(s):
-        s.action_space = gym.spaces.Discrete(4)
-        s.observation_space = gym.spaces.Box(0, 9, (4,), np.int64)
+class Room(gymnasium.Env):
+    def __init__(self):
+        self.action_space = gymnasium.spaces.Discrete(4)
+        self.observation_space = gymnasium.spaces.MultiDiscrete([SIZE] * 4)
 
-    def reset(s, *, seed=None, options=None):
+    def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        s.p = s.np_random.integers(0, 3, 2)
-        s.g = s.np_random.integers(7, 10, 2)
-        return np.r_[s.p, s.g], {}
+        self.agent = self.np_random.integers(3, size=2)
+        self.goal = self.np_random.integers(5, SIZE, size=2)
+        return numpy.array([*self.agent, *self.goal]), {}
 
-    def step(s, a):
-        n = np.clip(s.p + M[a], 0, 9)
-        bump = (n == s.p).all()
-        s.p = n
-        d = bool((n == s.g).all())
-        return np.r_[s.p, s.g], (10.0 if d else -1.0 if bump else -0.1), d, False, {}
+    def step(self, action):
+        wanted = self.agent + MOVES[action]
+        self.agent = numpy.clip(wanted, 0, SIZE - 1)
+        has_arrived = bool((self.agent == self.goal).all())
+        reward = 10.0 if has_arrived else -0.1 if (wanted == self.agent).all() else -1.0
+        return numpy.array([*self.agent, *self.goal]), reward, has_arrived, False, {}
 
-    def solution(s):
-        x, y = map(int, s.g - s.p)
-        return [0] * x + [2] * y
+    def solution(self):
+        down, right = (self.goal - self.agent).tolist()
+        return [0] * down + [2] * right
 
 
-gym.register("Walls-v0", entry_point=G, max_episode_steps=50)
+gymnasium.register("Room-v0", entry_point=Room, max_episode_steps=50)

@@ -87,7 +87,7 @@ def levels_check(levels: int, seeds: int, log: str) -> Check:
 
 def episodes_end(setting: Setting) -> Check:
     bench = setting.bench
-    if setting.tools:
+    if setting.tools and bench.is_classic:  # in v1, whoever runs it sets the turn limit
         bench.play(0, (looking(setting)[0][:1],))
     endless = [
         one
