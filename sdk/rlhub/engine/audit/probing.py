@@ -1,6 +1,7 @@
 """Playing probes: each on a few tasks, and the most promising on all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from rlhub.engine.audit.bench import Played
@@ -67,6 +68,9 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
             )
             for one, other in zip(played, plain, strict=True)
         ]
+        # With no control, it may be a game in which more moves are now and then lucky.
+        if not control and sum(row.gain > 0 for row in rows) < NEARLY_ALL * len(rows):
+            rows = [replace(row, counts=False) for row in rows]
         return Trial(probe.what, against, rows, probe.uses_answer)
     if control is None:
         return _against_the_range(setting, probe, played)
