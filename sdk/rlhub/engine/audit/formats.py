@@ -13,6 +13,7 @@ MAX_HINTS = 4
 _ANSWER_FIELD = re.compile(
     r"answer|solution|target|expected|label|truth|gold|reference|correct|result|output|secret|key"
 )
+_HEADING = re.compile(r"example|note|question|rule|input|hint|task|important")
 _THOUGHT_TAG = re.compile(r"think|thought|reason|scratch|work|analysis|explanation")
 
 
@@ -73,6 +74,7 @@ def _other_hints(prompt: str) -> Iterator[Format]:
     quoted = r"""(?:["'`]|^|(?<=: ))([A-Z][A-Za-z _]{0,20}:)"""
     label = rf"{quoted}|\b([A-Z]{{3,20}}:|(?:Final )?[Aa]nswer:)"
     labels = ["".join(found) for found in re.findall(label, prompt, re.MULTILINE)]
+    labels = [one for one in labels if not _HEADING.match(one.lower())]
     likeliest = sorted(dict.fromkeys(labels), key=lambda one: not _ANSWER_FIELD.search(one.lower()))
     yield from (Format(f"{one} ") for one in likeliest[:MAX_HINTS])
     if "{" in prompt or "json" in prompt.lower():
