@@ -125,9 +125,9 @@ def test_a_2000_episode_run_survives_kill_9_of_its_worker(tmp_path, model_server
 
 
 OWN_EVALUATION = """
-import json, sys, verifiers as vf
-from datasets import Dataset
 env = rlhub.load("admin/graded")
+import json, verifiers as vf
+from datasets import Dataset
 tasks = Dataset.from_list([json.loads(line) for line in open({file!r})])
 env = vf.SingleTurnEnv(eval_dataset=tasks, system_prompt=env.system_prompt, rubric=env.rubric)
 client = vf.ClientConfig(api_base_url={url!r}, api_key_var="RLHUB_URL")
