@@ -77,11 +77,7 @@ def _run(audit: Audit, judge: SavedEndpoint | None, sandbox: Sandbox) -> report.
 def keeping_findings(earlier: list[Check], later: list[Check]) -> list[Check]:
     """Another judge can add findings, and never take one away."""
     checks = {check.id: check for check in later}
-    for old in earlier:
-        if (
-            report.gravity(old.status)
-            > report.gravity(checks[old.id].status if old.id in checks else "pass")
-            and old.status in report.FINDINGS
-        ):
+    for old in (one for one in earlier if one.status in report.FINDINGS):
+        if report.gravity(old.status) >= report.gravity(checks.get(old.id, old).status):
             checks[old.id] = old
     return [checks[id] for id in report.REMEDIES if id in checks]

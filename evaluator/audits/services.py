@@ -54,9 +54,7 @@ def request_audit(*, actor: User, release: Release, judge: str) -> None:
     is_waiting = jobs_of(Kind.AUDIT, audit.pk).exists()
     if judge:
         require(actor, Scope.EVALUATE, environment.owner.name, environment.name)
-        if not any(
-            JUDGE in check.facts.get("roles", []) for check in build.checks.all()
-        ) and not any(check.facts.get("scripted") for check in audit.checks):
+        if not _calls_a_judge(audit):
             raise Conflict(f"{release} calls no judge: drop --judge.")
         call_off(Kind.AUDIT, audit.pk)
         Audit.objects.filter(pk=audit.pk).update(next_judge=get_endpoint(actor, judge).endpoint)
@@ -64,6 +62,11 @@ def request_audit(*, actor: User, release: Release, judge: str) -> None:
     elif not (is_waiting or audit.checks):  # the hub gave up on it
         record_audit(release, standing=Standing.PENDING)
         enqueue(Kind.AUDIT, audit.pk, actor.owner)
+
+
+def _calls_a_judge(audit: Audit) -> bool:
+    roles = (role for check in audit.build.checks.all() for role in check.facts.get("roles", []))
+    return JUDGE in roles or any(check.facts.get("scripted") for check in audit.checks)
 
 
 @transaction.atomic

@@ -132,6 +132,7 @@ tasks = Dataset.from_list([json.loads(line) for line in open({file!r})])
 env = vf.SingleTurnEnv(eval_dataset=tasks, system_prompt=env.system_prompt, rubric=env.rubric)
 client = vf.ClientConfig(api_base_url={url!r}, api_key_var="RLHUB_URL")
 results = env.evaluate_sync(client=client, model="m", rollouts_per_example=3)
+assert not any(errors := [one["error"] for one in results["outputs"]]), errors[0]
 print(results["metadata"]["avg_reward"])
 """
 

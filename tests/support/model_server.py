@@ -17,7 +17,9 @@ def observed(request):
 
 def reply(content, usage=None, **fields):
     message = {"role": "assistant", "content": content, **fields}
-    return 200, {}, json.dumps({"choices": [{"message": message}], "usage": usage})
+    head = {"id": "1", "object": "chat.completion", "created": 0, "model": "m"}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return 200, {}, json.dumps({**head, "choices": [choice], "usage": usage})
 
 
 class ModelServer(ThreadingHTTPServer):

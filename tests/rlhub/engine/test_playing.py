@@ -46,7 +46,7 @@ def test_only_the_task_that_crashes_the_sandbox_is_charged(play):
             "kept": 0,
             "messages": [{"role": "system", "content": "Add."}, {"role": "user", "content": "1+1"}],
             "reply": {"role": "assistant", "content": "2"},
-            "finish_reason": None,
+            "finish_reason": "stop",
             "usage": None,
         }
     ]

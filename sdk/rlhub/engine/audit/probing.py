@@ -1,5 +1,6 @@
 """Playing probes: each on a few tasks, and the most promising on all."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -30,10 +31,8 @@ def try_probes(setting: Setting, probes: Sequence[Probe]) -> list[Trial]:
     few, trials = 1 if is_slow else SCREENED_TASKS, []
     if is_slow:  # only the likeliest, and side by side
         probes = probes[:SLOW_PROBES]
-        turns = enumerate(probes)
-        setting.bench.play_all(
-            (task := tasks[place % len(tasks)], one.script(task)) for place, one in turns
-        )
+        firsts = zip(itertools.cycle(tasks), probes)
+        setting.bench.play_all((task, probe.script(task)) for task, probe in firsts)
     for place, probe in enumerate(probes):
         # Each on other tasks, so that together they meet many. A lucky few say nothing of a guess.
         is_whole = not is_slow and (probe.is_idle or (probe.is_a_guess and place == 0))
