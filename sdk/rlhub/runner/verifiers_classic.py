@@ -65,10 +65,12 @@ class ClassicAdapter:
 
     def describe(self) -> Json:
         tools = sorted(getattr(self.env, "tool_map", {}))
-        rubric = self.env.rubric
-        weigh = getattr(rubric, "_get_reward_weights", getattr(rubric, "get_reward_weights", list))
-        facts = {"weights": sum(max(float(weight), 0) for weight in weigh())}
-        return {"kind": type(self.env).__name__, **facts, **({"tools": tools} if tools else {})}
+        facts: Json = {"kind": type(self.env).__name__, **({"tools": tools} if tools else {})}
+        with contextlib.suppress(Exception):  # a rubric of its own need not have weights
+            rubric = self.env.rubric
+            weigh = getattr(rubric, "_get_reward_weights", None) or rubric.get_reward_weights
+            facts["weights"] = sum(max(float(weight), 0) for weight in weigh())
+        return facts
 
     def read_data(self) -> None:
         read_data(self.env)
