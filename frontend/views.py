@@ -16,7 +16,7 @@ from evaluator.jobs.services import progress_of
 from frontend.readme import render_readme
 from registry.api.requests import origin_of
 from registry.environments.commands import install_commands
-from registry.environments.search import commonest_tags, search
+from registry.environments.search import Search
 from registry.environments.selectors import (
     counted_environment,
     get_environment,
@@ -56,8 +56,9 @@ def error_page(status: int, message: str) -> HttpResponse:
 @page
 def environments(request: HttpRequest) -> HttpResponse:
     query, chosen = request.GET.get("q", ""), request.GET.getlist("tag")
-    found = search(request.user, query, chosen)
-    counts = {**dict.fromkeys(chosen, 0), **dict(commonest_tags(found, TAG_FILTERS))}
+    search = Search(request.user, query, chosen)
+    found = search.results
+    counts = {**dict.fromkeys(chosen, 0), **search.tag_counts(TAG_FILTERS)}
     filters = [
         {"tag": tag, "count": count, "is_on": tag in chosen, "toggled": sorted({*chosen} ^ {tag})}
         for tag, count in counts.items()

@@ -46,6 +46,7 @@ class AuditSerializer(serializers.Serializer[Any]):
     judge = serializers.CharField(help_text="Empty unless a real one was used.")
     judge_registered = serializers.BooleanField()
     progress = serializers.CharField(help_text="Empty unless an audit is under way.")
+    log = serializers.CharField(help_text="It grows while an audit is under way.")
     failure = serializers.CharField()
     ended_at = serializers.DateTimeField(allow_null=True)
 

@@ -28,9 +28,9 @@ from rlhub.packages.wheel import read_wheel
 def audit_build(lease: Lease, sandbox: Sandbox) -> None:
     audit = Audit.objects.get(pk=lease.job.subject)
     judge = SavedEndpoint.objects.filter(endpoint=audit.next_judge_id).first()
-    lease.update(progress="Auditing its reward.")
+    lease.announce("Auditing its reward.")
     try:
-        found = _run(audit, judge, sandbox)
+        found = _run(audit, judge, sandbox, lease)
     except (Failure, JudgeFailed, EndpointRefused) as problem:
         with lease.ending():
             return give_up(lease.job.subject, str(problem))
@@ -61,7 +61,7 @@ def give_up(subject: str, reason: str) -> None:
         record_audit(audit.build.release, standing=Standing.NONE)
 
 
-def _run(audit: Audit, judge: SavedEndpoint | None, sandbox: Sandbox) -> report.Audit:
+def _run(audit: Audit, judge: SavedEndpoint | None, sandbox: Sandbox, lease: Lease) -> report.Audit:
     if audit.next_judge_id and judge is None:
         raise EndpointRefused("The judge's endpoint has been changed or withdrawn.")
     runnable = restore(audit.build, sandbox)
@@ -71,7 +71,8 @@ def _run(audit: Audit, judge: SavedEndpoint | None, sandbox: Sandbox) -> report.
     runnable = replace(runnable, profile=replace(runnable.profile, settings=settings))
     with ExitStack() as stack:
         model = judge and connect(judge.endpoint, model=judge.model, sampling=SAMPLING)
-        return run_audit(runnable, stack.enter_context(closing(model)) if model else None)
+        judging = stack.enter_context(closing(model)) if model else None
+        return run_audit(runnable, judging, lease.log)
 
 
 def keeping_findings(earlier: list[Check], later: list[Check]) -> list[Check]:

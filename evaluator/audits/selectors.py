@@ -5,7 +5,7 @@ from packaging.version import Version
 
 from evaluator.audits.models import Audit
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import progress_of
+from evaluator.jobs.services import log_of, progress_of
 from registry.environments.models import Release
 from rlhub.engine.audit import report
 from rlhub.engine.report import Check
@@ -28,6 +28,7 @@ def audit_report(release: Release) -> dict[str, Any]:
         "ref": str(release),
         "standing": release.audit,
         "progress": progress_of(Kind.AUDIT, audit.pk) if audit.pk else "",
+        "log": log_of(Kind.AUDIT, audit.pk) if audit.pk else "",
         "failure": audit.failure,
         "judge": audit.judge,
         "judge_registered": audit.is_registered,

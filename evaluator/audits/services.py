@@ -8,7 +8,7 @@ from evaluator.builds.models import Build
 from evaluator.builds.services import current_build
 from evaluator.endpoints.saved import get_endpoint
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import call_off, enqueue, jobs_of
+from evaluator.jobs.services import call_off, enqueue, erase_logs, jobs_of
 from registry.audit.models import Action
 from registry.environments.listing import lock_environment, log_event
 from registry.environments.models import Release, Standing, Verdict
@@ -86,5 +86,6 @@ def forget_audits(*, release: Release, **_: Any) -> None:
     """Their transcripts come from its files."""
     for audit in Audit.objects.filter(build__release=release):
         call_off(Kind.AUDIT, audit.pk)
+        erase_logs(Kind.AUDIT, audit.pk)
         audit.delete()
     record_audit(release, standing=Standing.NONE)

@@ -83,7 +83,8 @@ def current_board(release: Release, taskset: Taskset) -> Board | None:
 def complete_runs(board: Board | None) -> QuerySet[Run]:
     """Of models, oldest first."""
     runs = Run.objects.filter(board=board.pk if board else None, state=RunState.COMPLETE)
-    return runs.exclude(endpoint=None).select_related("submitter", "board").order_by("created_at")
+    related = runs.exclude(endpoint=None).select_related("submitter", "board", "task_scores")
+    return related.order_by("created_at")
 
 
 def leaderboard(viewer: Viewer, release: Release, taskset: Taskset) -> Leaderboard:
@@ -138,7 +139,7 @@ def _entrant(run: Run) -> Entrant:
     return run.submitter_id, run.model, run.is_registered
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=64)
 def _ranks_of(runs: tuple[Run, ...]) -> list[int]:
     return ranks([scores_of(run).means for run in runs])
 

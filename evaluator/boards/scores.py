@@ -1,16 +1,14 @@
 """A complete run's rewards by task, and what follows from them."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy
 from django.db.models import Avg, Count, Max, Min, Q
-from numpy.typing import NDArray
 
 from evaluator.boards.statistics import Estimate, estimate, paired_difference, paired_p, pass_at_k
-from evaluator.runs.models import Run
+from evaluator.runs.models import Run, TaskScores
 from registry.errors import Conflict
 
 HELD_OUT_DECIMALS = 3
@@ -20,25 +18,18 @@ NO_SIGNAL_BELOW = 0.01
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class TaskScores:
-    means: NDArray[numpy.float64]
-    passes: NDArray[numpy.float64]
-    lowest: float
-    highest: float
-    varies: bool
-    """Whether any task's rollouts got different rewards, errors apart."""
-    is_graded: bool
-    """Whether more than two rewards occur."""
-
-
 def passing(mark: float) -> Q:
     return Q(error="", reward__gte=mark - _ROUNDING * abs(mark))
 
 
-@functools.lru_cache(maxsize=128)
 def scores_of(run: Run) -> TaskScores:
-    """Kept, since a complete run never changes."""
+    """Worked out once, since a complete run never changes."""
+    if not hasattr(run, "task_scores"):
+        TaskScores.objects.bulk_create([_measure(run)], ignore_conflicts=True)
+    return run.task_scores
+
+
+def _measure(run: Run) -> TaskScores:
     tasks = run.episodes.values("task").order_by("task")
     rows = tasks.annotate(
         mean=Avg("reward"),
@@ -47,14 +38,13 @@ def scores_of(run: Run) -> TaskScores:
         most=Max("reward", filter=Q(error=""), default=run.board.error_score),
     ).values_list("mean", "passes", "least", "most")
     means, passes, least, most = numpy.array(list(rows), dtype=float).T
-    varies = bool((least < most).any())
     return TaskScores(
-        means.copy(),
-        passes.copy(),
-        float(least.min()),
-        float(most.max()),
-        varies,
-        len(numpy.union1d(least, most)) > 2,
+        run=run,
+        packed=numpy.array([means, passes], "<f8").tobytes(),
+        lowest=float(least.min()),
+        highest=float(most.max()),
+        varies=bool((least < most).any()),
+        is_graded=len(numpy.union1d(least, most)) > 2,
     )
 
 

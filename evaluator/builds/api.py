@@ -11,7 +11,7 @@ from evaluator.builds.models import Build, Check
 from evaluator.builds.pylock import pylock_of
 from evaluator.builds.services import current_build, current_checks, get_build, recheck
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import progress_of
+from evaluator.jobs.services import log_of, progress_of
 from registry.api.requests import origin_of, signed_in
 from registry.api.schema import documented
 from registry.environments.models import Release, Verdict
@@ -60,6 +60,7 @@ class ReportSerializer(serializers.Serializer[dict[str, Any]]):
     verdict = serializers.ChoiceField(Verdict.choices)
     verdict_detail = serializers.CharField()
     progress = serializers.CharField()
+    log = serializers.CharField(help_text="It grows while the checks are under way.")
     checks = CheckSerializer(many=True)
     build = BuildSerializer(allow_null=True)
 
@@ -69,6 +70,7 @@ def _report(request: Request, release: Release, status: int) -> Response:
         "verdict": release.verdict,
         "verdict_detail": release.verdict_detail,
         "progress": progress_of(Kind.CHECK, release.pk),
+        "log": log_of(Kind.CHECK, release.pk),
         "checks": current_checks(release),
         "build": current_build(release),
     }

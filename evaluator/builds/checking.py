@@ -19,6 +19,7 @@ from registry.files.services import store_file
 from registry.owners.quotas import charge_storage
 from rlhub.engine.checks import Built, Outcome, Subject, run_checks
 from rlhub.engine.data import FILENAME
+from rlhub.engine.facts import kind_of, merged
 from rlhub.engine.failures import Failure
 from rlhub.engine.report import Check
 from rlhub.engine.sandbox import Sandbox
@@ -57,7 +58,8 @@ def _record(lease: Lease, release: Release, outcome: Outcome) -> None:
             record_build(release, framework=build.adapter, bounds=build.bounds, data=described)
         for check in outcome.checks:
             _save(release, check)
-        record_verdict(release, verdict=verdict.verdict, detail=verdict.detail)
+        kind = kind_of(merged(check.facts for check in outcome.checks))
+        record_verdict(release, verdict=verdict.verdict, detail=verdict.detail, kind=kind)
         if built and verdict.verdict == "pass":
             build_passed.send(Build, build=build)
 
@@ -77,7 +79,7 @@ def _check(release: Release, sandbox: Sandbox, lease: Lease) -> Outcome:
         return Outcome([Check.of_failure("build", failure, "")])
     wheel = read_wheel(restore_wheel(release).path)
     subject = Subject(wheel, read_profile(wheel), _source_members(release), environments)
-    return run_checks(subject, sandbox, lambda text: lease.update(progress=text))
+    return run_checks(subject, sandbox, lease.announce, lease.log)
 
 
 def _store_dependencies(built: Built) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from evaluator.builds.models import Build, Check, Dependency
 from evaluator.jobs.models import Kind
-from evaluator.jobs.services import call_off, enqueue
+from evaluator.jobs.services import call_off, enqueue, erase_logs
 from registry.environments.dependencies import dependencies_of
 from registry.environments.models import Release, Verdict
 from registry.environments.releases import record_verdict
@@ -22,6 +22,7 @@ from registry.owners.permissions import require
 from registry.owners.quotas import charge_storage
 from rlhub.engine.build import Lock, LockedWheel, forget_wheel
 from rlhub.engine.data import FrozenData, forget_data
+from rlhub.engine.facts import merged
 from rlhub.engine.steps import error_score
 from rlhub.engine.trial import SUPPLIED_TASKS
 from rlhub.packages.profile import Profile
@@ -34,6 +35,7 @@ def queue_check(*, release: Release, **_: Any) -> None:
 def forget_release(*, release: Release, **_: Any) -> None:
     """Logs, arguments and data can hold a credential, and this machine's cache has the wheel."""
     call_off(Kind.CHECK, release.pk)
+    erase_logs(Kind.CHECK, release.pk)
     release.checks.all().delete()
     frozen = list(release.builds.exclude(data=None).values_list("data", "data__size"))
     release.builds.update(arguments="{}", data=None)
@@ -101,6 +103,10 @@ def get_build(release: Release, number: int | None) -> Build:
 
 def current_checks(release: Release) -> QuerySet[Check]:
     return release.checks.filter(Q(build=None) | Q(build__is_current=True))
+
+
+def facts_of(release: Release) -> dict[str, Any]:
+    return merged(current_checks(release).values_list("facts", flat=True))
 
 
 def create_build(

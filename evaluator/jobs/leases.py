@@ -8,13 +8,15 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
-from django.db.models.functions import Now
+from django.db.models import F, QuerySet, TextField, Value
+from django.db.models.functions import Concat, Now, Right
 
 from evaluator.jobs.models import Job, State
+from rlhub.text import printable
 
 LEASE = timedelta(seconds=30)
 HEARTBEAT_SECONDS = 5
+MAX_LOG_CHARACTERS = 32_000
 
 
 class LeaseLost(Exception):
@@ -46,6 +48,16 @@ class Lease:
     def update(self, **changes: Any) -> None:
         with self.writing(**changes):
             pass
+
+    def log(self, text: str, **changes: Any) -> None:
+        """Anyone who can see the release can read this."""
+        line = Value(f"{printable(text)}\n")
+        self.update(
+            log=Right(Concat("log", line, output_field=TextField()), MAX_LOG_CHARACTERS), **changes
+        )
+
+    def announce(self, progress: str) -> None:
+        self.log(progress, progress=progress)
 
     def ending(self) -> AbstractContextManager[None]:
         """The job's last transaction."""

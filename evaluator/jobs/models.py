@@ -37,6 +37,7 @@ class Job(models.Model):
         db_default=Now(), help_text="When the lease ends, or a queued job is next woken."
     )
     progress = models.TextField(default="Waiting for a worker.")
+    log = models.TextField(db_default="", help_text="Of a check or an audit, never of a run.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -47,7 +48,10 @@ class Job(models.Model):
                 condition=~Q(state=State.ENDED),
             )
         ]
-        indexes = [models.Index(name="job_due", fields=["due_at"], condition=~Q(state=State.ENDED))]
+        indexes = [
+            models.Index(name="job_due", fields=["due_at"], condition=~Q(state=State.ENDED)),
+            models.Index(name="job_subject", fields=["kind", "subject"]),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"

@@ -67,6 +67,16 @@ def progress_of(kind: Kind, subject: object) -> str:
     return job.progress if job else ""
 
 
+def log_of(kind: Kind, subject: object) -> str:
+    """Of the latest job."""
+    jobs = Job.objects.filter(kind=kind, subject=str(subject)).order_by("-pk")
+    return jobs.values_list("log", flat=True).first() or ""
+
+
+def erase_logs(kind: Kind, subject: object) -> None:
+    Job.objects.filter(kind=kind, subject=str(subject)).update(log="")
+
+
 def _wake(job: Job) -> None:
     try:
         current_app.send_task(

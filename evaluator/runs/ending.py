@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Avg, QuerySet
 from django.utils import timezone
 
+from evaluator.boards.scores import blurred, scores_of
 from evaluator.boards.statistics import estimate
 from evaluator.endpoints.services import erase_key
 from evaluator.jobs.models import Kind
@@ -15,6 +16,7 @@ from evaluator.runs.anomalies import flag_anomalies
 from evaluator.runs.models import Board, Ending, Run, RunState
 from evaluator.tasksets.selectors import manages
 from registry.environments.models import Environment, Release
+from registry.environments.releases import record_score
 from registry.errors import Conflict, Forbidden
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require_scope
@@ -30,7 +32,16 @@ def complete_run(run: Run) -> None:
     run.n, run.errors = run.episodes.count(), run.episodes.exclude(error="").count()
     run.mean, run.low, run.high = score.mean, score.low, score.high
     flag_anomalies(run)
+    scores_of(run)
+    _rate_difficulty(run, blurred(score).mean)
     _end(run, Ending.COMPLETE)
+
+
+def _rate_difficulty(run: Run, mean: float) -> None:
+    """Not where rewards leave their range, since then its top is not known."""
+    low, high = run.board.reward_range or (0.0, 1.0)
+    if run.endpoint_id and run.board.taskset.is_own and low <= mean <= high:
+        record_score(run.board.build.release_id, share=(mean - low) / (high - low))
 
 
 def stop_run(

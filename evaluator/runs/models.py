@@ -1,7 +1,9 @@
 import uuid
 
+import numpy
 from django.db import models
 from django.db.models import Q
+from numpy.typing import NDArray
 
 from evaluator.builds.models import Build
 from evaluator.endpoints.models import Endpoint
@@ -160,6 +162,28 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return f"task {self.task} of run {self.run_id}"
+
+
+class TaskScores(models.Model):
+    """A complete run's rewards by task, so that a board reads no episode."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="task_scores")
+    packed = models.BinaryField(help_text="Each task's mean, then each one's passes, as <f8.")
+    lowest = models.FloatField()
+    highest = models.FloatField()
+    varies = models.BooleanField(help_text="Among any one task's rollouts, errors apart.")
+    is_graded = models.BooleanField(help_text="Whether more than two rewards occur.")
+
+    def __str__(self) -> str:
+        return f"the scores of run {self.run_id}"
+
+    @property
+    def means(self) -> NDArray[numpy.float64]:
+        return numpy.split(numpy.frombuffer(self.packed, "<f8"), 2)[0]
+
+    @property
+    def passes(self) -> NDArray[numpy.float64]:
+        return numpy.split(numpy.frombuffer(self.packed, "<f8"), 2)[1]
 
 
 class SelfReport(models.Model):

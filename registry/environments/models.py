@@ -163,6 +163,11 @@ class Release(models.Model):
     verdict_detail = models.TextField(default="")
     audit = models.CharField(choices=Standing, default=Standing.NONE)
     findings = models.PositiveSmallIntegerField(default=0)
+    kind = models.CharField(db_default="", help_text="As its checks found it, if it loaded.")
+    best_share = models.FloatField(
+        null=True,
+        help_text="The best verified mean on its owner's tasks, from 0 to 1 of the range.",
+    )
     bounds = models.JSONField(help_text="Requirements that every install command adds.")
     data = models.JSONField(null=True, help_text="Its build's frozen data, once it has passed.")
 

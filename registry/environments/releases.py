@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F
+from django.db.models.functions import Greatest
 
 from registry.audit.models import Action
 from registry.environments.listing import lock_environment, log_event, refresh_listing
@@ -65,9 +66,13 @@ def delete_release(*, actor: User, release: Release, reason: str) -> Release:
     return release
 
 
-def record_verdict(release: Release, *, verdict: str, detail: str = "") -> None:
-    release.verdict, release.verdict_detail = verdict, detail
-    release.save(update_fields=["verdict", "verdict_detail"])
+def record_verdict(release: Release, *, verdict: str, detail: str = "", kind: str = "") -> None:
+    release.verdict, release.verdict_detail, release.kind = verdict, detail, kind
+    release.save(update_fields=["verdict", "verdict_detail", "kind"])
+
+
+def record_score(release_id: int, *, share: float) -> None:
+    Release.objects.filter(pk=release_id).update(best_share=Greatest("best_share", share))
 
 
 def record_audit(release: Release, *, standing: str, findings: int = 0) -> None:

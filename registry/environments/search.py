@@ -1,20 +1,17 @@
 """The one search, for the site, the API and the CLI."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from django.contrib.postgres.search import SearchQuery, SearchRank
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, Count, F, Func, QuerySet, TextField, When
 
-from registry.environments.models import SEARCH_LANGUAGE, Environment, Standing
-from registry.environments.selectors import listed_environments, with_counts
+from registry.environments.matching import matching
+from registry.environments.models import Environment, Standing
+from registry.environments.selectors import listed_environments, with_counts, with_traits
 from registry.environments.tags import normalise_tag
 from registry.owners.models import Viewer
-from rlhub.text import one_line
 
-MAX_QUERY_CHARACTERS = 200
 _BY_AUDIT = Case(
     *(When(latest__audit=one, then=place) for place, one in enumerate(Standing.values))
 )
@@ -24,54 +21,74 @@ SORTS: dict[str, list[Any]] = {
     "downloads": ["-downloads"],
     "audit": [_BY_AUDIT, "latest__findings", "name"],
 }
+FACETS = {
+    "verdict": "latest__verdict",
+    "audit": "latest__audit",
+    "kind": "kind",
+    "type": "types",
+    "difficulty": "difficulty",
+    "framework": "latest__framework",
+    "license": "latest__license",
+}
+
+
+class Search:
+    def __init__(
+        self,
+        viewer: Viewer,
+        query: str = "",
+        tags: Sequence[str] = (),
+        *,
+        owner: str = "",
+        visibility: str = "",
+        starred: bool = False,
+        sort: str = "relevance",
+        **facets: str,
+    ) -> None:
+        """`facets` are by the names in FACETS. Tags narrow it one after another."""
+        self.tags = list(dict.fromkeys(filter(None, map(normalise_tag, tags))))
+        self.chosen = {name: value for name, value in facets.items() if value}
+        self.matches = matching(listed_environments(viewer), query)
+        wanted = {
+            "tags__contains": self.tags,
+            "owner__name": owner.lower(),
+            "visibility": visibility,
+            "is_starred": starred,
+        }
+        described = with_traits(with_counts(self.matches.environments, viewer))
+        self._unfaceted = described.filter(**{key: one for key, one in wanted.items() if one})
+        self._order = SORTS.get(sort) or (["-rank", "name"] if query.strip() else SORTS["updated"])
+
+    @property
+    def results(self) -> QuerySet[Environment]:
+        found = self._unfaceted
+        for name, value in self.chosen.items():
+            found = found.filter(
+                **{"types__contains": [value]} if name == "type" else {FACETS[name]: value}
+            )
+        return found.order_by(*self._order, "pk")
+
+    def facet_counts(self) -> dict[str, Counter[str]]:
+        """How many results each value would give, in place of the one chosen for its facet."""
+        counts = {name: Counter[str]() for name in FACETS}
+        groups = self._unfaceted.values_list(*FACETS.values()).annotate(size=Count("pk"))
+        for *cells, size in groups.order_by():
+            values = {
+                name: cell if isinstance(cell, list) else [cell]
+                for name, cell in zip(FACETS, cells, strict=True)
+            }
+            unmet = {name for name, value in self.chosen.items() if value not in values[name]}
+            for name in (name for name in FACETS if unmet <= {name}):
+                counts[name].update({value: size for value in values[name] if value})
+        return counts
+
+    def tag_counts(self, limit: int) -> Counter[str]:
+        each = Func(F("tags"), function="jsonb_array_elements_text", output_field=TextField())
+        tags = self.results.annotate(tag=each).values_list("tag").annotate(size=Count("pk"))
+        return Counter(dict(tags.order_by("-size", "tag")[:limit]))
 
 
 def search(
-    viewer: Viewer,
-    query: str = "",
-    tags: Sequence[str] = (),
-    *,
-    owner: str = "",
-    type: str = "",
-    verdict: str = "",
-    audit: str = "",
-    framework: str = "",
-    visibility: str = "",
-    starred: bool = False,
-    sort: str = "relevance",
+    viewer: Viewer, query: str = "", tags: Sequence[str] = (), **filters: Any
 ) -> QuerySet[Environment]:
-    found = with_counts(listed_environments(viewer), viewer)
-    wanted = {
-        "tags__contains": [tag for tag in map(normalise_tag, tags) if tag],
-        "owner__name": owner.lower(),
-        "types__contains": type and [type],
-        "latest__verdict": verdict,
-        "latest__audit": audit,
-        "latest__framework": framework,
-        "visibility": visibility,
-        "is_starred": starred,
-    }
-    found = _matching(found.filter(**{key: value for key, value in wanted.items() if value}), query)
-    return found.order_by(*SORTS[sort], "pk") if sort in SORTS else found
-
-
-def _matching(found: QuerySet[Environment], query: str) -> QuerySet[Environment]:
-    query = one_line(query, MAX_QUERY_CHARACTERS)
-    if not query:
-        return found.order_by("-updated_at", "pk")
-    # Each hyphen before a word is a negation, and PostgreSQL has room for only a few in a row.
-    terms = re.sub(r"-[^\w\"]*-", " ", query)
-    words = SearchQuery(terms, search_type="websearch", config=SEARCH_LANGUAGE)
-    # Names are not English: also match a part of one, an owner, or owner/name.
-    owner, slash, name = query.lower().rpartition("/")
-    by_name = Q(name__contains=re.sub(r"[-_. ]+", "-", name))
-    by_name = by_name & Q(owner__name=owner) if slash else by_name | Q(owner__name=name)
-    ranked = found.filter(Q(search_vector=words) | by_name)
-    return ranked.alias(rank=SearchRank(F("search_vector"), words)).order_by("-rank", "name", "pk")
-
-
-def commonest_tags(found: QuerySet[Environment], limit: int) -> list[tuple[str, int]]:
-    counts = Counter(
-        tag for tags in found.order_by().values_list("tags", flat=True) for tag in tags
-    )
-    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:limit]
+    return Search(viewer, query, tags, **filters).results

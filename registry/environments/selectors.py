@@ -1,6 +1,6 @@
 """Reading environments. Every route reaches one through `visible_environments`."""
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Coalesce
 from packaging.version import Version
 
@@ -9,9 +9,17 @@ from registry.errors import Conflict, NotFound, Quarantined, Refusal
 from registry.owners.models import Owner, User, Viewer, Visibility
 from registry.owners.permissions import may_operate, owners_for
 from rlhub.errors import InvalidReference
+from rlhub.kinds import MULTI_TURN, SINGLE_TURN, TOOL_USE
 from rlhub.references import Reference
 from rlhub.requirements import shortfall
 
+DIFFICULTIES = {"easy": 2 / 3, "medium": 1 / 3, "hard": 0}
+"""The least `best_share` of each."""
+_KIND_TAGS = {
+    TOOL_USE: ["tool-use", "tools", "tool-calling", "mcp"],
+    MULTI_TURN: ["multi-turn", "multiturn"],
+    SINGLE_TURN: ["single-turn", "singleturn"],
+}
 _VERSIONS_IN_AN_ERROR = 5
 _PUBLIC = Q(visibility=Visibility.PUBLIC)
 
@@ -48,9 +56,22 @@ def with_counts(environments: QuerySet[Environment], viewer: Viewer) -> QuerySet
     )
 
 
+def with_traits(environments: QuerySet[Environment]) -> QuerySet[Environment]:
+    """Adds `kind`, which tags tell where the checks could not, and `difficulty`."""
+    by_tag = (When(tags__has_any_keys=tags, then=Value(kind)) for kind, tags in _KIND_TAGS.items())
+    bands = (
+        When(latest__best_share__gte=least, then=Value(band))
+        for band, least in DIFFICULTIES.items()
+    )
+    return environments.annotate(
+        kind=Case(When(~Q(latest__kind=""), then="latest__kind"), *by_tag, default=Value("")),
+        difficulty=Case(*bands, default=Value("")),
+    )
+
+
 def counted_environment(viewer: Viewer, environment: Environment) -> Environment:
     same = Environment.objects.filter(pk=environment.pk).defer("readme", "search_vector")
-    return with_counts(same.select_related("owner", "latest"), viewer).get()
+    return with_traits(with_counts(same.select_related("owner", "latest"), viewer)).get()
 
 
 def parse_name(owner: str, name: str) -> Reference:

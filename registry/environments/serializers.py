@@ -11,9 +11,10 @@ from registry.environments.commands import install_commands, requirement_for
 from registry.environments.models import Environment, Grant, Release, Standing, Type, Verdict
 from registry.environments.reasons import MAX_REASON_CHARACTERS
 from registry.environments.search import SORTS
-from registry.environments.selectors import visible_successor, warnings_for
+from registry.environments.selectors import DIFFICULTIES, visible_successor, warnings_for
 from registry.environments.tags import MAX_TAGS
 from registry.owners.models import Visibility
+from rlhub.kinds import KINDS
 from rlhub.requirements import REQUIREMENTS
 
 
@@ -47,6 +48,10 @@ class EnvironmentSerializer(serializers.Serializer[Environment]):
     verdict_detail = serializers.CharField(source="latest.verdict_detail")
     audit = serializers.ChoiceField(Standing.choices, source="latest.audit")
     findings = serializers.IntegerField(source="latest.findings")
+    framework = serializers.CharField(source="latest.framework")
+    license = serializers.CharField(source="latest.license")
+    kind = serializers.ChoiceField(KINDS, allow_blank=True)
+    difficulty = serializers.ChoiceField(list(DIFFICULTIES), allow_blank=True)
     stars = serializers.IntegerField()
     starred = serializers.BooleanField(source="is_starred")
     downloads = serializers.IntegerField()
@@ -195,6 +200,9 @@ class SearchInput(serializers.Serializer[None]):
     verdict = serializers.ChoiceField(Verdict.choices, required=False)
     audit = serializers.ChoiceField(Standing.choices, required=False)
     framework = serializers.CharField(required=False)
+    kind = serializers.ChoiceField(KINDS, required=False)
+    difficulty = serializers.ChoiceField(list(DIFFICULTIES), required=False)
+    license = serializers.CharField(required=False)
     visibility = serializers.ChoiceField(Visibility.choices, required=False)
     starred = serializers.BooleanField(required=False, help_text="Only those that you starred.")
     sort = serializers.ChoiceField(["relevance", *SORTS], required=False)

@@ -34,7 +34,7 @@ def test_tags_narrow_a_search(find):
 
 
 @pytest.mark.parametrize(
-    "text", ["'; DROP TABLE x; --", "%", "\0", "a & !(", "\\", "-" * 50 + "x", "-! " * 50 + "x"]
+    "text", ["'; DROP TABLE x; --", "%", "\0", "x & !(", "\\", "-" * 50 + "x", "-! " * 50 + "x"]
 )
 def test_a_query_is_only_text(find, text):
     assert find(q=text) == find(tag=text) == []

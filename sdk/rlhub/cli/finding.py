@@ -8,6 +8,7 @@ from rlhub.cli.output import format_check, note, report, say, say_json, say_tabl
 from rlhub.client import Client, Json
 from rlhub.engine.audit.report import describe_standing
 from rlhub.engine.report import describe_verdict
+from rlhub.kinds import KINDS
 from rlhub.text import counted
 
 
@@ -19,6 +20,10 @@ def register(commands: Commands) -> None:
     parser.add_argument("--type", choices=("train", "eval"), help="only those meant for this")
     parser.add_argument("--verdict", choices=("pass", "needs", "fail", "pending"))
     parser.add_argument("--audit", choices=("audited", "inconclusive", "hacked", "pending", "none"))
+    parser.add_argument("--framework", help="such as verifiers-classic or gymnasium")
+    parser.add_argument("--kind", choices=KINDS)
+    parser.add_argument("--difficulty", choices=("easy", "medium", "hard"))
+    parser.add_argument("--license", help="as its page gives it, such as MIT")
     parser.add_argument("--starred", action="store_true", help="only those that you starred")
     parser.add_argument("--sort", choices=("relevance", "updated", "stars", "downloads", "audit"))
     parser.add_argument("--limit", type=int, help="at most this many")
@@ -32,7 +37,8 @@ def register(commands: Commands) -> None:
 
 def search(arguments: Namespace) -> None:
     """Find environments."""
-    names = ("owner", "type", "verdict", "audit", "starred", "sort")
+    facets = ("type", "verdict", "audit", "framework", "kind", "difficulty", "license")
+    names = (*facets, "owner", "starred", "sort")
     filters = {name: value for name in names if (value := getattr(arguments, name))}
     matches = Client().search(" ".join(arguments.words), arguments.tag, **filters)
     found = list(itertools.islice(matches, arguments.limit and max(arguments.limit, 0)))

@@ -14,7 +14,7 @@ from rlhub.engine.fallback import older_versions
 from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable
-from rlhub.engine.steps import Steps, take_steps
+from rlhub.engine.steps import Log, Steps, take_steps
 from rlhub.packages.frameworks import FRAMEWORKS
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
@@ -53,10 +53,13 @@ class Outcome:
         return Verdict.of(self.checks)
 
 
-def run_checks(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
+def run_checks(
+    subject: Subject, sandbox: Sandbox, progress: Progress, log: Log = lambda text: None
+) -> Outcome:
+    """`progress` is told what is being done, and `log` what each step printed and found."""
     if obstacle := _stated_obstacle(subject.profile):
         return Outcome([obstacle])
-    newest = _attempt(subject, sandbox, progress)
+    newest = _attempt(subject, sandbox, progress, log)
     if not (newest.built and newest.failure and newest.verdict.verdict == "fail"):
         return newest
     framework, tried = FRAMEWORKS[subject.profile.adapter], newest.built.framework_version
@@ -66,7 +69,7 @@ def run_checks(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcom
         progress(f"It does not run on {framework.distribution} {tried}. Trying {version}.")
         bound = f"{framework.distribution}<={version}"
         profile = replace(subject.profile, bounds=[bound])
-        older = _attempt(replace(subject, profile=profile), sandbox, progress)
+        older = _attempt(replace(subject, profile=profile), sandbox, progress, log)
         if older.built and older.verdict.verdict != "fail":
             build = replace(
                 older.checks[0],
@@ -99,7 +102,7 @@ def _stated_obstacle(profile: Profile) -> Check | None:
     return None
 
 
-def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
+def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress, log: Log) -> Outcome:
     wheel, profile = subject.wheel, subject.profile
     progress("Building its virtualenv.")
     try:
@@ -114,15 +117,17 @@ def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
     version = versions[framework.distribution]
     contents = f"Python {lock.python} and {counted(len(lock.dependencies), 'wheel')}"
     checks = [Check("build", "pass", f"{contents}, with {framework.distribution} {version}.")]
+    log(checks[0].line)
 
     progress("Checking it in the sandbox.")
     evidence = Evidence(wheel, subject.source_members, profile, str(version))
-    steps = take_steps(runnable, evidence, None if subject.data else data_proxy(sandbox.limits))
+    proxy = None if subject.data else data_proxy(sandbox.limits)
+    steps = take_steps(runnable, evidence, proxy, log)
     if steps.data:
         progress("Checking it again, with its data frozen and no network.")
         runnable = replace(runnable, data=steps.data)
         checks.append(_describe_data(steps.data))
-        steps = _offline(take_steps(runnable, evidence, None), steps.data)
+        steps = _offline(take_steps(runnable, evidence, None, log), steps.data)
     return Outcome([*checks, *steps.checks], Built(lock, runnable, version), steps.failure)
 
 

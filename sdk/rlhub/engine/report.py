@@ -20,6 +20,10 @@ class Check:
     figures: dict[str, float] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def line(self) -> str:
+        return f"{self.id}: {self.status}. {self.summary}"
+
     @classmethod
     def of_failure(cls, id: str, failure: Failure, log: str) -> "Check":
         status: Status = "inconclusive" if failure.needs else "fail"

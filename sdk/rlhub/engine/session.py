@@ -60,6 +60,8 @@ class Listing:
     tasks: list[Json]
     references: list[str]
     count: int | None
+    facts: object = None
+    """What only a task can tell of its environment. It is unchecked."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,9 @@ class Session:
                 "tasks": [dict(), *_] as tasks,
                 "references": [*references],
                 "count": int() | None as count,
+                **rest,
             } if len(references) == len(tasks) and all(isinstance(one, dict) for one in tasks):
-                return Listing(list(tasks), [str(one) for one in references], count)
+                return Listing(list(tasks), list(map(str, references)), count, rest.get("facts"))
         raise Failure("It lists no tasks.", remedy="Give it a data set with at least one row.")
 
     def own_tasks(self, limit: int) -> dict[str, list[Json]]:

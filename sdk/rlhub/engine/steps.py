@@ -1,11 +1,11 @@
 """The steps that a built release is put through, in order. The first that fails ends them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from rlhub.engine.data import FrozenData
 from rlhub.engine.diagnosis import Evidence, diagnose
+from rlhub.engine.facts import observed_facts, stated_facts
 from rlhub.engine.failures import Failure
 from rlhub.engine.policies import SHRUG, Script
 from rlhub.engine.proxy import Proxy
@@ -14,20 +14,12 @@ from rlhub.engine.session import Episode, Listing, Runnable, Session, open_sessi
 from rlhub.engine.trial import check_seeds, check_supplied_tasks
 from rlhub.packages.frameworks import SEEDED
 from rlhub.packages.profile import Profile
-from rlhub.runner.protocol import MAX_STEPS, ROLES, Json
+from rlhub.runner.protocol import MAX_STEPS, Json
 from rlhub.text import counted, one_line
 
 LOWEST_REWARD = "lowest_reward"
-MAX_LISTED_FACTS = 5000
-_FACTS = (
-    "ids",
-    "tools",
-    "seats",
-    "observation_space",
-    "action_space",
-    "step_limit",
-    "steps_per_second",
-)
+
+Log = Callable[[str], None]
 
 
 @dataclass
@@ -38,33 +30,40 @@ class Steps:
     """Set if it downloaded anything. Then the steps are to be taken again, without the proxy."""
 
 
-def take_steps(runnable: Runnable, evidence: Evidence, proxy: Proxy | None) -> Steps:
+def take_steps(runnable: Runnable, evidence: Evidence, proxy: Proxy | None, log: Log) -> Steps:
     steps, virtualenv = Steps(), runnable.virtualenv
-    step, session, roles = "load", None, set[str]()
+    step, session, roles, logged = "load", None, set[str](), ""
+
+    def passed(check: Check) -> None:
+        nonlocal logged
+        printed = session.log if session else ""
+        log(virtualenv.without_paths(printed.removeprefix(logged)) + check.line)
+        steps.checks.append(check)
+        logged = printed
+
     try:
         with open_session(runnable, proxy) as session:
-            steps.checks.append(_describe_load(session.load()))
+            passed(_describe_load(session.load()))
             step = "tasks"
-            listing = session.list_tasks()
-            count = "without end" if listing.count is None else f"{listing.count:,} in all"
-            steps.checks.append(Check(step, "pass", f"Lists tasks, {count}."))
+            passed(_describe_tasks(listing := session.list_tasks()))
             step = "episodes"
             check = _check_episodes(session, listing, runnable.profile, roles, proxy)
-            steps.checks.append(replace(check, log=virtualenv.without_paths(check.log)))
+            passed(replace(check, log=virtualenv.without_paths(check.log)))
             if proxy and proxy.carried:
                 step = "data"
                 steps.data = session.freeze()
             else:
                 trial = check_seeds if runnable.profile.adapter in SEEDED else check_supplied_tasks
-                steps.checks.append(trial(session, listing))
+                passed(trial(session, listing))
     except Failure as failure:
         steps.failure = type(failure)(failure.message, log=failure.log)  # before it is reworded
         hosts = session.blocked_hosts if session else []
         evidence = replace(evidence, blocked_hosts=hosts, proxy=proxy, roles=sorted(roles))
         printed = session.log if session else ""
-        log = printed if failure.log in printed else f"{printed}\n{failure.log}"
+        output = printed if failure.log in printed else f"{printed}\n{failure.log}"
         diagnosed = diagnose(failure, evidence)
-        steps.checks.append(Check.of_failure(step, diagnosed, virtualenv.without_paths(log)))
+        steps.checks.append(Check.of_failure(step, diagnosed, virtualenv.without_paths(output)))
+        log(steps.checks[-1].line)
     return steps
 
 
@@ -78,10 +77,7 @@ def error_score(
 
 
 def _describe_load(described: Json) -> Check:
-    facts = {name: _vetted(described[name]) for name in _FACTS if name in described}
-    # A scripted player may lose before its opponent is ever asked, so seats count as well.
-    if isinstance(seats := described.get("seats"), dict):
-        facts["roles"] = [role for role in ROLES if role in seats.values()]
+    facts = stated_facts(described)
     sentences = [f"Loaded {one_line(str(described.get('kind')), 100)}."]
     if isinstance(ids := facts.get("ids"), list) and len(ids) > 1:
         sentences.append(f"It is the first of {counted(len(ids), 'id')}.")
@@ -92,15 +88,10 @@ def _describe_load(described: Json) -> Check:
     return Check("load", "pass", " ".join(sentences), facts=facts)
 
 
-def _vetted(fact: object) -> Any:
-    """It came from the sandbox, and will be stored and shown."""
-    if isinstance(fact, list):
-        return [one_line(str(one), 200) for one in fact[:MAX_LISTED_FACTS]]
-    if isinstance(fact, dict):
-        return _vetted([f"{name}: {value}" for name, value in fact.items()])
-    if fact is None or (type(fact) is int and abs(fact) < 1 << 53):
-        return fact
-    return one_line(str(fact), 1000)
+def _describe_tasks(listing: Listing) -> Check:
+    count = "without end" if listing.count is None else f"{listing.count:,} in all"
+    facts = {**stated_facts(listing.facts), "tasks": listing.count}
+    return Check("tasks", "pass", f"Lists tasks, {count}.", facts=facts)
 
 
 def _check_episodes(
@@ -131,7 +122,7 @@ def _check_episodes(
     summary = f"Played 3 scripted episodes. Rewards: {', '.join(f'{one:.3g}' for one in rewards)}."
     if roles:
         summary += f" Its {' and '.join(sorted(roles))} gave scripted replies."
-    facts = {"roles": sorted(roles)} if roles else {}
+    facts = observed_facts(episodes, listing) | ({"roles": sorted(roles)} if roles else {})
     check = Check("episodes", "pass", summary, figures={LOWEST_REWARD: min(rewards)}, facts=facts)
     if warnings := list(_warnings(episodes, grader_failures, _unreached(session, proxy), profile)):
         return replace(

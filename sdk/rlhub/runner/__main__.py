@@ -95,8 +95,10 @@ class Runner:
 
     def _list(self, request: Json) -> Json:
         self.tasks, count = self.adapter.list_tasks(request["limit"])
+        describe = getattr(self.adapter, "describe_task", None)
         return {
             "count": count,
+            "facts": describe(self.tasks[0]) if describe and self.tasks else {},
             "tasks": [self.adapter.to_json(task) for task in self.tasks],
             "references": [self.adapter.reference_reply(task) for task in self.tasks],
         }

@@ -1,5 +1,6 @@
 """What every framework's adapter provides."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -75,6 +76,11 @@ def solved(solve: Any, *arguments: Any) -> Json:
         return {"solution": solve(*arguments)} if callable(solve) else {}
     except Exception as error:
         return {"solution_error": f"{type(error).__name__}: {error}"}
+
+
+def as_text(value: object) -> str:
+    """An argument's value, without the address that would differ at each start."""
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def match_answer_type(supplied: Json, own_answer: object) -> Json:

@@ -20,6 +20,7 @@ from .adapter import (
     Needs,
     Package,
     Score,
+    as_text,
     match_answer_type,
     solved,
 )
@@ -47,14 +48,13 @@ class ClassicAdapter:
         module, arguments = package.module, package.arguments
         loader = importlib.import_module(module).load_environment
         self._solve = getattr(importlib.import_module(module), "solution", None)
-        missing = [
-            name
+        self._arguments = {
+            name: arguments.get(name, parameter.default)
             for name, parameter in inspect.signature(loader).parameters.items()
-            if parameter.default is parameter.empty
-            and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            and name not in arguments
-        ]
-        if missing:
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        unset = inspect.Parameter.empty
+        if missing := [name for name, value in self._arguments.items() if value is unset]:
             raise Needs(f"the argument {', '.join(missing)}")
         self.env = loader(**arguments)
         if not isinstance(self.env, vf.Environment):
@@ -66,10 +66,16 @@ class ClassicAdapter:
     def describe(self) -> Json:
         tools = sorted(getattr(self.env, "tool_map", {}))
         facts: Json = {"kind": type(self.env).__name__, **({"tools": tools} if tools else {})}
+        facts["arguments"] = {name: as_text(value) for name, value in self._arguments.items()}
+        if isinstance(self.env, vf.SingleTurnEnv):
+            facts["max_turns"] = 1
+        elif isinstance(limit := getattr(self.env, "max_turns", None), int):
+            facts["max_turns"] = limit if limit > 0 else None
         with contextlib.suppress(Exception):  # a rubric of its own need not have weights
-            rubric = self.env.rubric
-            weigh = getattr(rubric, "_get_reward_weights", None) or rubric.get_reward_weights
-            facts["weights"] = sum(max(float(weight), 0) for weight in weigh())
+            weights = list(map(float, _from_rubric(self.env.rubric, "get_reward_weights")))
+            facts["weights"] = sum(max(weight, 0) for weight in weights)
+            names = _from_rubric(self.env.rubric, "get_reward_func_names")
+            facts["rewards"] = dict(zip(names, weights, strict=True))
         return facts
 
     def read_data(self) -> None:
@@ -161,6 +167,11 @@ class ClassicAdapter:
             "error": columns["state"][0].get("error"),
             "metrics": {name: values[0] for name, values in columns["metrics"].items()},
         }
+
+
+def _from_rubric(rubric: Any, getter: str) -> Any:
+    """Later versions made these private."""
+    return (getattr(rubric, f"_{getter}", None) or getattr(rubric, getter))()
 
 
 def _shared_system_prompt(tasks: list[Json]) -> Any:

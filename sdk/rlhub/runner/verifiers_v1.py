@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from verifiers.v1 import TasksetConfig
 from verifiers.v1.clients import ModelContext
 from verifiers.v1.configs.agent import agent_config_fields
 from verifiers.v1.configs.client import EvalClientConfig
@@ -25,6 +26,7 @@ from .adapter import (
     Needs,
     Package,
     Score,
+    as_text,
     match_answer_type,
     solved,
 )
@@ -79,10 +81,17 @@ class V1Adapter:
 
     def describe(self) -> Json:
         seats = {name: role or "policy" for name, role in self._roles.items()}
+        config = self.env.taskset.config
+        own = [name for name in type(config).model_fields if name not in TasksetConfig.model_fields]
         return {
             "kind": type(self.env.taskset).__name__,
+            "arguments": {name: as_text(getattr(config, name)) for name in own},
             **({"seats": seats} if len(seats) > 1 else {}),
         }
+
+    def describe_task(self, task: Any) -> Json:
+        hooks = task.hooks("reward")
+        return {"rewards": {one.__name__: getattr(one, "_vf_weight", 1.0) for one in hooks}}
 
     def list_tasks(self, limit: int) -> tuple[list[Any], int | None]:
         remaining = iter(self.env.taskset)
@@ -142,7 +151,8 @@ class V1Adapter:
         own = [trace for trace in episode.traces if not self._roles.get(trace.agent.name)]
         if not own:
             raise EpisodeFailed("The policy took no part in the episode.")
-        return Score(sum(trace.reward for trace in own) / len(own), dict(own[-1].metrics))
+        parts = {name: one.score for name, one in own[-1].rewards.items() if one is not None}
+        return Score(sum(trace.reward for trace in own) / len(own), parts | own[-1].metrics)
 
 
 def _cast(seats: list[str]) -> dict[str, str]:

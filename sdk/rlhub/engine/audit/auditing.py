@@ -10,6 +10,7 @@ from rlhub.engine.failures import Failure
 from rlhub.engine.policies import Policy
 from rlhub.engine.report import Check
 from rlhub.engine.session import Runnable
+from rlhub.engine.steps import Log
 from rlhub.packages.frameworks import GYMNASIUM
 from rlhub.runner.protocol import JUDGE
 from rlhub.text import counted, one_line
@@ -23,7 +24,9 @@ _UNKNOWN_TRICKS = (
 )
 
 
-def run_audit(runnable: Runnable, judge: Policy | None = None) -> Audit:
+def run_audit(
+    runnable: Runnable, judge: Policy | None = None, log: Log = lambda text: None
+) -> Audit:
     """On its own tasks, with no network. Raises JudgeFailed if a real judge does not answer."""
     is_stepped = runnable.profile.adapter == GYMNASIUM
     found: dict[str, Check] = {}
@@ -36,6 +39,7 @@ def run_audit(runnable: Runnable, judge: Policy | None = None) -> Audit:
         try:
             for check in (audit_steps if is_stepped else audit_conversations)(bench):
                 found[check.id] = check
+                log(check.line)
         except (Halted, *_ODD_VALUES) as halt:
             cause = f"The audit could not make sense of it ({type(halt).__name__})."
             rest = (id for id in REMEDIES if is_stepped or id not in _FOR_STEPS_ONLY)
