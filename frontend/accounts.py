@@ -12,11 +12,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from frontend.views import page
+from frontend.views import actor_of, page
 from registry.api.requests import origin_of
 from registry.errors import NotFound
 from registry.owners.invitations import digest_of, open_invitations
-from registry.owners.models import Scope, User
+from registry.owners.models import Scope
 from registry.owners.signup import INVITATION_KEY
 from registry.owners.tokens import create_token, get_token, revoke_token
 from rlhub.errors import RlhubError
@@ -72,25 +72,25 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
 @never_cache
 @login_required
 def tokens(request: HttpRequest) -> HttpResponse:
-    assert isinstance(request.user, User)
+    actor = actor_of(request)
     form, secret = TokenForm(request.POST or None, label_suffix=""), ""
     if form.is_valid():
         try:
-            _, secret = create_token(user=request.user, **form.cleaned_data)
+            _, secret = create_token(user=actor, **form.cleaned_data)
             form = TokenForm(label_suffix="")
         except RlhubError as refusal:
             form.add_error("environment", str(refusal))
-    listed = request.user.tokens.order_by("-pk")
+    listed = actor.tokens.order_by("-pk")
     context = {"form": form, "secret": secret, "tokens": listed, "origin": origin_of(request)}
-    return render(request, "frontend/tokens.html", context)
+    return render(request, "frontend/managing/tokens.html", context)
 
 
 @require_POST
 @login_required
 @page
 def revoke(request: HttpRequest, token_id: str) -> HttpResponse:
-    assert isinstance(request.user, User)
-    token = get_token(request.user, token_id)
-    revoke_token(actor=request.user, token=token)
+    actor = actor_of(request)
+    token = get_token(actor, token_id)
+    revoke_token(actor=actor, token=token)
     messages.success(request, f"The token “{token}” is revoked.")
     return redirect("tokens")

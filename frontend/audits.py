@@ -3,7 +3,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from evaluator.audits.selectors import audit_report
-from frontend.views import heading, page
+from frontend.environments import heading
+from frontend.views import page
 from registry.api.requests import origin_of
 from registry.environments.models import Release, Standing
 from rlhub.engine.audit.report import FINDINGS
@@ -16,7 +17,7 @@ _GREEN, _AMBER, _RED, _GREY = "#16693a", "#805500", "#b3261e", "#5b6470"
 @require_safe
 @page
 def audit_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    context = heading(request, owner, name, request.GET.get("version", ""))
+    context = heading(request, owner, name)
     context["audit"] = audit = audit_report(context["release"])
     found = [check for check in audit["checks"] if check["status"] in FINDINGS]
     found.sort(key=lambda check: check["status"] != "fail")
@@ -33,7 +34,7 @@ def audit_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
 @require_safe
 @page
 def badge(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    release = heading(request, owner, name, request.GET.get("version", ""))["release"]
+    release = heading(request, owner, name)["release"]
     text = release.audit_in_words
     left, right = (len(words) * _CHARACTER_WIDTH + _PADDING for words in (_LABEL, text))
     context = {"label": _LABEL, "text": text, "colour": _colour(release), "left": left}

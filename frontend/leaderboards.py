@@ -1,3 +1,7 @@
+from collections import Counter
+from typing import Any
+
+from django import forms
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -5,41 +9,75 @@ from django.views.decorators.http import require_safe
 
 from evaluator.boards.api import csv_response
 from evaluator.boards.difficulty import Difficulty
-from evaluator.boards.leaderboard import leaderboard, scored_boards
+from evaluator.boards.leaderboard import Leaderboard, Row, leaderboard, scored_boards
 from evaluator.boards.serializers import BoardSerializer
+from evaluator.runs.selectors import open_runs
 from evaluator.runs.self_reports import self_reports_of
 from evaluator.tasksets.selectors import accepted_tasksets, get_taskset, may_use
-from frontend.plots import histogram_bars, with_interval_bars
-from frontend.views import RESULTS_PER_PAGE, heading, page
+from frontend.environments import heading
+from frontend.plots import Axis, histogram_bars, interval_plot
+from frontend.views import RESULTS_PER_PAGE, asked, page, paged
+
+
+class RowFilter(forms.Form):
+    model = forms.CharField(required=False, label="Model")
+    submitter = forms.CharField(required=False, label="Submitter")
+    registered = forms.BooleanField(required=False, label="Registered only")
+
+    def admits(self, row: Row) -> bool:
+        wanted = asked(self)
+        return (
+            wanted["model"].casefold() in row.model.casefold()
+            and wanted["submitter"].lower() in row.submitter
+            and (row.registered or not wanted["registered"])
+        )
 
 
 @require_safe
 @page
 def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
     """It gives its own exports too, since the API takes no browser's session."""
-    context = heading(request, owner, name, request.GET.get("version", ""))
+    context = heading(request, owner, name)
     release = context["release"]
     context["tasksets"] = tasksets = list(accepted_tasksets(release.environment))
-    reports = self_reports_of(release)
     if wanted := request.GET.get("taskset") or (str(tasksets[0]) if tasksets else ""):
-        taskset = get_taskset(release.environment, wanted)
-        found = leaderboard(request.user, release, taskset)
+        found = leaderboard(request.user, release, get_taskset(release.environment, wanted))
         if request.GET.get("as") == "csv":
             return csv_response(found)
         if request.GET.get("as") == "json":
             return JsonResponse(BoardSerializer(found).data)
         context |= {
-            "taskset": taskset,
+            "taskset": found.taskset,
             "leaderboard": found,
-            "seats": taskset.seats.order_by("role"),
-            "rows": with_interval_bars(found.rows),
-            "has_passes": any(row.pass_at_k for row in found.rows),
-            "has_gaps": any(row.gap for row in found.rows),
-            "other_boards": scored_boards(taskset).exclude(build__release=release),
+            "seats": found.taskset.seats.order_by("role"),
+            "other_boards": scored_boards(found.taskset).exclude(build__release=release),
+            **(_scores(request, found) if found.rows else {}),
         }
-        if found.rows and may_use(request.user, taskset):
-            context["difficulty"] = difficulty = Difficulty(found.board)
-            context["bars"] = histogram_bars(difficulty.histogram)
     shown = Q(taskset=None) | Q(taskset=context.get("taskset"))
-    context["self_reports"] = reports.filter(shown)[:RESULTS_PER_PAGE]
+    context["self_reports"] = self_reports_of(release).filter(shown)[:RESULTS_PER_PAGE]
     return render(request, "frontend/leaderboard.html", context)
+
+
+def _scores(request: HttpRequest, found: Leaderboard) -> dict[str, Any]:
+    assert found.board is not None
+    chosen = RowFilter(request.GET, label_suffix="")
+    rows = paged(request, list(filter(chosen.admits, found.rows)))
+    baseline = found.baseline["mean"] if found.baseline else None
+    context = {
+        "filter": chosen,
+        "rows": rows,
+        "plot": interval_plot(rows, found.board.reward_range, baseline),
+        "tied": {
+            rank for rank, size in Counter(row.rank for row in found.rows).items() if size > 1
+        },
+        "openable": set(
+            open_runs(request.user).filter(board=found.board).values_list("pk", flat=True)
+        ),
+        "has_passes": any(row.pass_at_k for row in found.rows),
+        "has_gaps": any(row.gap for row in found.rows),
+    }
+    if may_use(request.user, found.taskset):
+        difficulty = Difficulty(found.board)
+        context |= {"difficulty": difficulty, "bars": histogram_bars(difficulty.histogram)}
+        context["rates"] = [(Axis(0, 1).place(rate / 100), rate) for rate in range(0, 101, 20)]
+    return context

@@ -7,30 +7,32 @@ View = Callable[[HttpRequest], HttpResponse]
 
 _POLICY = {
     "default-src": "'none'",
+    "script-src": "'self'",
+    "connect-src": "'self'",
     "style-src": "'self'",
-    "img-src": "'self'",
+    "img-src": "'self' data:",
     "form-action": "'self'",
     "base-uri": "'none'",
     "frame-ancestors": "'none'",
 }
-_OWN_SCRIPTS = {"script-src": "'self'", "connect-src": "'self'", "img-src": "'self' data:"}
+_FOR_FILES = {"default-src": "'none'", "frame-ancestors": "'none'", "sandbox": "allow-downloads"}
 
 
 def content_security_policy(get_response: View) -> View:
-    """Nothing loads from another host, and no script runs where users' markup is shown."""
+    """Nothing loads from another host, and no script or style runs from within a page."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        rules = (f"{name} {sources}" for name, sources in _policy_for(request.path).items())
-        response["Content-Security-Policy"] = "; ".join(rules)
+        policy = _policy_for(request.path, response)
+        response["Content-Security-Policy"] = "; ".join(map(" ".join, policy.items()))
         return response
 
     return middleware
 
 
-def _policy_for(path: str) -> dict[str, str]:
-    if path.startswith(("/-/admin/", "/-/api/")):
-        return _POLICY | _OWN_SCRIPTS
+def _policy_for(path: str, response: HttpResponse) -> dict[str, str]:
+    if "attachment" in response.get("Content-Disposition", ""):
+        return _FOR_FILES
     if settings.OIDC_URL and path.startswith("/-/accounts/"):
         # A browser applies this to the redirects that follow a form, and those may pass many hosts.
         return _POLICY | {"form-action": "*"}

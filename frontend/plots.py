@@ -1,27 +1,79 @@
-"""Positions for the small SVG plots, as percentages of their width."""
+"""Positions for the SVG plots. Those across are percentages, so that text keeps its size."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from evaluator.boards.difficulty import Bin
 from evaluator.boards.leaderboard import Row
 
-MARGIN = 4
+MARGIN = 5
+ROW_HEIGHT, AXIS_HEIGHT = 42, 26
+BAR_HEIGHT, BAR_TOP = 110, 20
+_MOST_TICKS = 6
 
 
-def with_interval_bars(rows: list[Row]) -> list[tuple[Row, dict[str, str]]]:
-    """Each row with the places of its low, mean and high, on one axis that includes 0 and 1."""
-    points = [{"low": row.low, "mean": row.mean, "high": row.high} for row in rows]
-    values = [0.0, 1.0, *(value for one in points for value in one.values() if value is not None)]
-    least, span = min(values), max(values) - min(values)
+@dataclass(frozen=True)
+class Axis:
+    least: float
+    most: float
 
-    def place(value: float) -> str:
-        return f"{MARGIN + (100 - 2 * MARGIN) * (value - least) / span:.1f}%"
+    @classmethod
+    def around(cls, values: Iterable[float | None], bounds: Sequence[float] | None) -> "Axis":
+        """It covers the reward's range, or else 0 to 1, so that small gaps look small."""
+        known = [*(bounds or (0.0, 1.0)), *(value for value in values if value is not None)]
+        return cls(min(known), max(known))
 
-    return [
-        (row, {name: place(value) for name, value in one.items() if value is not None})
-        for row, one in zip(rows, points, strict=True)
-    ]
+    def place(self, value: float) -> str:
+        share = (value - self.least) / (self.most - self.least)
+        return f"{MARGIN + (100 - 2 * MARGIN) * share:.2f}%"
+
+    def places(self, score: Any) -> dict[str, str]:
+        """Of an object's `mean`, and its `low` and `high` if it has them."""
+        points = {"low": score.low, "mean": score.mean, "high": score.high}
+        return {name: self.place(value) for name, value in points.items() if value is not None}
+
+    @property
+    def ticks(self) -> list[tuple[str, str]]:
+        rough = (self.most - self.least) / (_MOST_TICKS - 1)
+        unit = 10 ** math.floor(math.log10(rough))
+        step = next(unit * size for size in (1, 2, 5, 10) if unit * size >= rough * (1 - 1e-9))
+        steps = range(math.ceil(self.least / step - 1e-9), math.floor(self.most / step + 1e-9) + 1)
+        return [(self.place(one * step), f"{one * step:g}") for one in steps]
 
 
-def histogram_bars(bins: list[Bin]) -> list[tuple[Bin, str]]:
-    """Each bin with its bar's width."""
-    tallest = max(one.tasks for one in bins) or 1
-    return [(one, f"{100 * one.tasks / tallest:.1f}%") for one in bins]
+def interval_plot(
+    rows: Sequence[Row], bounds: Sequence[float] | None, baseline: float | None
+) -> dict[str, Any]:
+    """One line for each row, with a band behind those that share a rank."""
+    values = (value for row in rows for value in (row.low, row.mean, row.high))
+    axis = Axis.around([*values, baseline], bounds)
+    ties = []
+    for _, group in itertools.groupby(range(len(rows)), key=lambda index: rows[index].rank):
+        if len(indexes := list(group)) > 1:
+            ties.append({"y": indexes[0] * ROW_HEIGHT + 1, "height": len(indexes) * ROW_HEIGHT - 2})
+    bottom = len(rows) * ROW_HEIGHT
+    return {
+        "lines": [
+            {"row": row, "y": index * ROW_HEIGHT, **axis.places(row)}
+            for index, row in enumerate(rows)
+        ],
+        "ties": ties,
+        "ticks": axis.ticks,
+        "baseline": "" if baseline is None else axis.place(baseline),
+        "bottom": bottom,
+        "height": bottom + AXIS_HEIGHT,
+    }
+
+
+def histogram_bars(bins: list[Bin]) -> list[dict[str, Any]]:
+    tallest, width = max(one.tasks for one in bins) or 1, (100 - 2 * MARGIN) / len(bins)
+    bars = []
+    for index, one in enumerate(bins):
+        height, left = math.ceil(BAR_HEIGHT * one.tasks / tallest), MARGIN + index * width
+        across = {"left": left + 0.4, "middle": left + width / 2, "width": width - 0.8}
+        places = {name: f"{value:.2f}%" for name, value in across.items()}
+        bars.append({"bin": one, "y": BAR_TOP + BAR_HEIGHT - height, "height": height, **places})
+    return bars

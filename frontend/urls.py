@@ -2,7 +2,9 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 from django.views.generic import TemplateView
 
-from frontend import accounts, audits, leaderboards, views
+from frontend import accounts, audits, browsing, comparing, environments, files, leaderboards, runs
+from frontend.managing import approvals, endpoints, starting, teams
+from frontend.managing.environments import settings_page
 from registry.owners.models import RESERVED_NAMES
 
 
@@ -15,17 +17,39 @@ class OwnerConverter(StringConverter):
 
 register_converter(OwnerConverter, "owner")
 
+ENVIRONMENT = "<owner:owner>/<name>"
+
 urlpatterns = [
-    path("", views.environments, name="environments"),
+    path("", browsing.environments, name="environments"),
     path("-/accounts/invitation/<secret>/", accounts.invitation),
     path("-/accounts/", include("allauth.urls")),
     path("-/tokens/", accounts.tokens, name="tokens"),
     path("-/tokens/<token_id>/revoke", accounts.revoke, name="revoke-token"),
     path("-/api/", TemplateView.as_view(template_name="frontend/api.html"), name="api-reference"),
-    path("<owner:owner>/<name>", views.environment),
-    path("<owner:owner>/<name>/versions/<version>", views.environment),
-    path("<owner:owner>/<name>/leaderboard", leaderboards.leaderboard_page),
-    path("<owner:owner>/<name>/audit", audits.audit_page),
-    path("<owner:owner>/<name>/badge.svg", audits.badge),
-    path("<owner:owner>/<name>/star", views.star),
+    path("-/teams/", teams.teams_page, name="teams"),
+    path("-/endpoints/", endpoints.endpoints_page, name="endpoints"),
+    path("-/approvals/", approvals.approvals_page, name="approvals"),
+    path("-/models/", comparing.models_page, name="models"),
+    path("-/comparison", comparing.comparison_page, name="comparison"),
+    path("-/runs/", runs.runs_page, name="runs"),
+    path("-/runs/<run_id>", runs.run_page, name="run"),
+    path("-/runs/<run_id>/episodes/<int:task>/<int:rollout>", runs.episode_page),
+    path("<owner:owner>", browsing.owner_page),
+    path("<owner:owner>/", browsing.owner_page),
+    path("<owner:owner>/-/settings", teams.owner_settings),
+    path(ENVIRONMENT, environments.overview),
+    path(f"{ENVIRONMENT}/versions", environments.versions_page),
+    path(f"{ENVIRONMENT}/versions/<version>", environments.overview),
+    path(f"{ENVIRONMENT}/diff", environments.diff_page),
+    path(f"{ENVIRONMENT}/checks", environments.checks_page),
+    path(f"{ENVIRONMENT}/dependencies", environments.dependencies_page),
+    path(f"{ENVIRONMENT}/files", files.files_page),
+    path(f"{ENVIRONMENT}/files/<path:member>", files.files_page),
+    path(f"{ENVIRONMENT}/raw/<path:member>", files.raw_file),
+    path(f"{ENVIRONMENT}/leaderboard", leaderboards.leaderboard_page),
+    path(f"{ENVIRONMENT}/evaluate", starting.evaluate_page),
+    path(f"{ENVIRONMENT}/audit", audits.audit_page),
+    path(f"{ENVIRONMENT}/badge.svg", audits.badge),
+    path(f"{ENVIRONMENT}/star", environments.star),
+    path(f"{ENVIRONMENT}/settings", settings_page),
 ]

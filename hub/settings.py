@@ -49,7 +49,6 @@ INSTALLED_APPS = [
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.sessions",
@@ -99,7 +98,11 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "frontend.accounts.ways_in",
-            ]
+            ],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "frontend.templatetags.wording",
+            ],
         },
     }
 ]

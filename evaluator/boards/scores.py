@@ -112,3 +112,10 @@ def compare(first: Run, second: Run) -> dict[str, Any]:
         "worse": int((differences < 0).sum()),
         "same": int((differences == 0).sum()),
     }
+
+
+def differing_tasks(first: Run, second: Run) -> list[int]:
+    """Their numbers, the widest difference first."""
+    gaps = abs(scores_of(first).means - scores_of(second).means)
+    places = numpy.argsort(-gaps, kind="stable")[: numpy.count_nonzero(gaps)]
+    return list((places + 1).tolist())

@@ -14,7 +14,7 @@ from evaluator.jobs.services import call_off
 from evaluator.overlaps.models import Overlap
 from evaluator.runs.anomalies import flag_anomalies
 from evaluator.runs.models import Board, Ending, Run, RunState
-from evaluator.tasksets.selectors import manages
+from evaluator.runs.selectors import stands_for
 from registry.environments.models import Environment, Release
 from registry.environments.releases import record_score
 from registry.errors import Conflict, Forbidden
@@ -56,9 +56,9 @@ def stop_run(
 
 @transaction.atomic
 def cancel_run(*, actor: User, run: Run) -> Run:
-    taskset, environment = run.board.taskset, run.board.taskset.environment
+    environment = run.board.taskset.environment
     require_scope(actor, Scope.EVALUATE, environment.owner.name, environment.name)
-    if run.submitter != actor.owner and not (taskset.held_out and manages(actor, taskset)):
+    if not stands_for(actor, run):
         raise Forbidden(f"This run is {run.submitter}'s, so it is theirs to cancel.")
     call_off(Kind.RUN, run.pk)
     run = lock_run(run.pk)

@@ -1,4 +1,5 @@
 import uuid
+from urllib.parse import urlencode
 
 import numpy
 from django.db import models
@@ -35,6 +36,11 @@ class Board(models.Model):
 
     def __str__(self) -> str:
         return f"{self.build.release} on {self.taskset}"
+
+    def get_absolute_url(self) -> str:
+        release = self.build.release
+        query = urlencode({"version": release.version, "taskset": self.taskset})
+        return f"{release.environment.get_absolute_url()}/leaderboard?{query}"
 
     @property
     def solved_at(self) -> float:
@@ -136,6 +142,9 @@ class Run(models.Model):
     def __str__(self) -> str:
         return str(self.id)
 
+    def get_absolute_url(self) -> str:
+        return f"/-/runs/{self.id}"
+
     @property
     def planned(self) -> int:
         return self.board.taskset.count * self.rollouts
@@ -162,6 +171,9 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return f"task {self.task} of run {self.run_id}"
+
+    def get_absolute_url(self) -> str:
+        return f"/-/runs/{self.run_id}/episodes/{self.task}/{self.rollout}"
 
 
 class TaskScores(models.Model):

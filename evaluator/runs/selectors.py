@@ -37,12 +37,16 @@ def is_submitter(viewer: Viewer, run: Run) -> bool:
     return viewer.pk is not None and run.submitter.user_id == viewer.pk
 
 
-def get_run(viewer: Viewer, run_id: str) -> Run:
-    """One's own, one on one's held-out tasks, or a complete one that is shared."""
+def open_runs(viewer: Viewer) -> QuerySet[Run]:
+    """One's own, those on one's held-out tasks, and complete ones that are shared."""
     keepers = owners_for(viewer, Scope.EVALUATE)
     entitled = Q(submitter__in=owners_for(viewer)) | Q(is_shared=True, state=RunState.COMPLETE)
     entitled |= Q(board__taskset__held_out=True, board__taskset__owner__in=keepers)
-    run = _find(_in_sight(viewer).filter(entitled), run_id)
+    return _in_sight(viewer).filter(entitled)
+
+
+def get_run(viewer: Viewer, run_id: str) -> Run:
+    run = _find(open_runs(viewer), run_id)
     if not is_submitter(viewer, run):
         require_unquarantined(run.board.taskset.environment)
         require_use(viewer, run.board.taskset)
@@ -57,7 +61,8 @@ def get_run_for_episodes(viewer: Viewer, run_id: str) -> Run:
 
 def get_scored_run(viewer: Viewer, run_id: str) -> Run:
     """For its rewards by task, which on public tasks are public."""
-    run = _find(_in_sight(viewer).filter(state=RunState.COMPLETE), run_id)
+    complete = _in_sight(viewer).filter(state=RunState.COMPLETE)
+    run = _find(complete.select_related("task_scores"), run_id)
     require_unquarantined(run.board.taskset.environment)
     require_use(viewer, run.board.taskset)
     return run
@@ -70,7 +75,8 @@ def _find(runs: QuerySet[Run], run_id: str) -> Run:
         raise NotFound(_NOT_FOUND) from None
 
 
-def may_see_address(viewer: Viewer, run: Run) -> bool:
+def stands_for(viewer: Viewer, run: Run) -> bool:
+    """Its submitter, or the keeper of its held-out tasks: they see its address, and may cancel."""
     taskset = run.board.taskset
     return is_submitter(viewer, run) or (taskset.held_out and manages(viewer, taskset))
 

@@ -8,13 +8,14 @@ from evaluator.boards.scores import blurred, learning_warnings, pass_at_k_of
 from evaluator.boards.statistics import Estimate
 from evaluator.runs.anomalies import FLAGS, anomalies_of
 from evaluator.runs.models import Ending, Episode, Run, RunState
-from evaluator.runs.selectors import commonest_errors, may_see_address, progress_of_run
+from evaluator.runs.selectors import commonest_errors, progress_of_run, stands_for
 from evaluator.runs.trajectories import conversations_of
 from evaluator.tasksets.selectors import may_use
 from registry.api.fields import FiniteField
 
 MAX_CONCURRENCY = 32
 MAX_ROLLOUTS = 256
+MAX_REPLY_TOKENS, MAX_TOKEN_BUDGET = 10_000_000, 10**15
 TOKEN_COUNTS = ("prompt", "completion", "estimated", "roles")
 
 
@@ -94,7 +95,7 @@ class RunSerializer(ScoreSerializer):
         return shown
 
     def get_base_url(self, run: Run) -> str:
-        return run.endpoint.base_url if run.endpoint and may_see_address(self._viewer, run) else ""
+        return run.endpoint.base_url if run.endpoint and stands_for(self._viewer, run) else ""
 
     def get_progress(self, run: Run) -> str:
         return progress_of_run(run)
@@ -170,7 +171,12 @@ class BoardInput(serializers.Serializer[None]):
 class SamplingInput(serializers.Serializer[None]):
     temperature = FiniteField(min_value=0, max_value=2, required=False)
     top_p = FiniteField(min_value=0, max_value=1, required=False)
-    max_tokens = serializers.IntegerField(min_value=1, max_value=10_000_000, required=False)
+    max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_REPLY_TOKENS, required=False)
+
+
+def names_one_policy(fields: dict[str, Any]) -> bool:
+    given = {name for name in ("model", "base_url", "api_key", "endpoint") if fields.get(name)}
+    return given == {"endpoint"} or given - {"api_key"} == {"model", "base_url"}
 
 
 class RunInput(BoardInput):
@@ -182,14 +188,13 @@ class RunInput(BoardInput):
     rollouts = serializers.IntegerField(min_value=1, max_value=MAX_ROLLOUTS, default=1)
     concurrency = serializers.IntegerField(min_value=1, max_value=MAX_CONCURRENCY, default=4)
     token_budget = serializers.IntegerField(
-        min_value=1, max_value=10**15, allow_null=True, default=None
+        min_value=1, max_value=MAX_TOKEN_BUDGET, allow_null=True, default=None
     )
     share = serializers.BooleanField(
         default=False, help_text="Others may read its transcripts of public tasks."
     )
 
     def validate(self, fields: dict[str, Any]) -> dict[str, Any]:
-        given = {name for name in ("model", "base_url", "api_key", "endpoint") if fields.get(name)}
-        if given != {"endpoint"} and given - {"api_key"} != {"model", "base_url"}:
+        if not names_one_policy(fields):
             raise serializers.ValidationError("Send model and base_url, or else endpoint alone.")
         return fields

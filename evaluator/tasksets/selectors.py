@@ -1,14 +1,21 @@
+import itertools
+import json
 import re
+from collections.abc import Collection
 
 from django.db.models import Q, QuerySet
 
 from evaluator.tasksets.models import NAME_PATTERN, Taskset
 from registry.environments.models import Environment
+from registry.environments.selectors import visible_environments
 from registry.errors import Forbidden, NotFound
 from registry.owners.models import Scope, Viewer
 from registry.owners.permissions import may, owners_for, speaks_for, token_allows
 from rlhub.references import OWNER_PATTERN
+from rlhub.tasksets.wording import texts_of
+from rlhub.text import one_line
 
+PREVIEW_CHARACTERS = 140
 _REFERENCE = re.compile(
     rf"((?P<owner>{OWNER_PATTERN})/)?(?P<name>{NAME_PATTERN})(@(?P<version>[0-9]{{1,9}})|@latest)?"
 )
@@ -73,3 +80,27 @@ def _only_for(taskset: Taskset) -> str:
         f"this is only for {taskset.owner}, or in a team its publishers and admins, with a token "
         "that has the scope evaluate."
     )
+
+
+def managed_tasksets(viewer: Viewer) -> QuerySet[Taskset]:
+    """The held-out ones that a signed-in browser acts for."""
+    return (
+        Taskset.objects.filter(
+            held_out=True,
+            owner__in=owners_for(viewer, Scope.EVALUATE),
+            environment__in=visible_environments(viewer).filter(quarantine_reason=""),
+        )
+        .select_related("owner", "environment__owner")
+        .defer("environment__readme", "environment__search_vector")
+    )
+
+
+def previews(taskset: Taskset, numbers: Collection[int]) -> dict[int, str]:
+    """What these tasks ask, in a line each. The caller has checked `may_use`."""
+    lines = enumerate(itertools.islice(taskset.lines(), max(numbers, default=0)), start=1)
+    tasks = {number: json.loads(line) for number, line in lines if number in numbers}
+    texts = texts_of(list(tasks.values()))[0]
+    return {
+        number: one_line(text, PREVIEW_CHARACTERS)
+        for number, text in zip(tasks, texts, strict=True)
+    }

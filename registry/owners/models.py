@@ -78,6 +78,9 @@ class Owner(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return f"/{self.name}"
+
 
 class Membership(models.Model):
     team = models.ForeignKey(

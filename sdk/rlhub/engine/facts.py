@@ -58,7 +58,7 @@ def observed_facts(episodes: Sequence[Episode], listing: Listing) -> Json:
     ]
     facts = {"turns": max(len(episode.transcript) for episode in episodes), "samples": samples}
     tools = sorted(set(filter(None, map(_tool_name, offered))))
-    return {**facts, "tools": _vetted(tools)} if tools else facts
+    return {**facts, "offered_tools": _vetted(tools)} if tools else facts
 
 
 def merged(each_checks: Iterable[Json]) -> Json:
@@ -69,7 +69,7 @@ def kind_of(facts: Json) -> str:
     """One of KINDS, or nothing where the facts do not tell."""
     if "action_space" in facts:
         return STEPS
-    if facts.get("tools"):
+    if facts.get("tools") or facts.get("offered_tools"):
         return TOOL_USE
     if facts.get("turns", 0) > 1 or facts.get("max_turns", 1) != 1:
         return MULTI_TURN

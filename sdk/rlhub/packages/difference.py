@@ -2,7 +2,7 @@
 
 import difflib
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
@@ -12,6 +12,8 @@ from rlhub.packages.wheel import Wheel
 
 MAX_COMPARED_BYTES = 256 << 10
 _DERIVED = ("METADATA", "RECORD", "WHEEL")
+
+Comparer = Callable[[str | None, str | None], str | None]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def dependency_changes(old: Wheel, new: Wheel) -> list[Change]:
     return changes(_by_name(old.dependencies), _by_name(new.dependencies))
 
 
-def file_changes(old: Wheel, new: Wheel) -> list[FileChange]:
+def file_changes(old: Wheel, new: Wheel, compare: Comparer | None = None) -> list[FileChange]:
     old_names, new_names = _members(old), _members(new)
     digests = [
         {path: wheel.digests[name] for path, name in names.items()}
@@ -64,7 +66,7 @@ def file_changes(old: Wheel, new: Wheel) -> list[FileChange]:
         for one in changes(*digests):
             texts = _text(before, old_names.get(one.name)), _text(after, new_names.get(one.name))
             change = "added" if one.old is None else "removed" if one.new is None else "changed"
-            found.append(FileChange(one.name, change, patch_between(*texts)))
+            found.append(FileChange(one.name, change, (compare or patch_between)(*texts)))
     return found
 
 

@@ -57,14 +57,14 @@ def read_source(path: Path, filename: str) -> Source:
     with open_tar(path, filename) as archive:
         for name, info, stream in _files(archive, guard):
             # The root is the archive's top, or else the folder of its first file.
-            maybe_root = _enclosing_folder([next(iter(digests), name), name])
+            maybe_root = enclosing_folder([next(iter(digests), name), name])
             if name.removeprefix(maybe_root).lower() in _DESCRIPTIVE_FILES:
                 guard.limit_text(name, info.size)
                 texts[name.lower()] = stream.read()
                 digests[name] = digest_of_bytes(texts[name.lower()])
             else:
                 digests[name] = digest_of_stream(stream)
-    root = _enclosing_folder(list(digests))
+    root = enclosing_folder(list(digests))
     project = parse_toml(texts.get(f"{root.lower()}pyproject.toml", b""), "pyproject.toml")
     readme = texts.get(f"{root.lower()}readme.md", b"").decode("utf-8-sig", errors="replace")
     return Source(
@@ -83,7 +83,7 @@ def read_source(path: Path, filename: str) -> Source:
 def unpack_source(path: Path, target: Path) -> None:
     with open_tar(path, path.name) as archive:
         files = list(_files(archive, MemberGuard(path.name)))
-        root = _enclosing_folder([name for name, _, _ in files])
+        root = enclosing_folder([name for name, _, _ in files])
         for name, info, stream in files:
             destination = target / name.removeprefix(root)
             destination.parent.mkdir(parents=True, exist_ok=True)
@@ -102,7 +102,7 @@ def _files(
             yield name, info, stream
 
 
-def _enclosing_folder(names: list[str]) -> str:
+def enclosing_folder(names: list[str]) -> str:
     """`name-1.0/` for a standard sdist, and nothing for an archive made by `pack_source`."""
     tops = {name.partition("/")[0] for name in names}
     return f"{tops.pop()}/" if len(tops) == 1 and all("/" in name for name in names) else ""

@@ -1,0 +1,68 @@
+"""Pages that offer several forms, each of which calls one service."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from rlhub.errors import RlhubError
+
+
+class Actions:
+    """A form names its action in its button. One that is refused comes back as it was filled in."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self._request = request
+        self._forms: dict[str, forms.Form] = {}
+        self._problems: list[str] = []
+        self._next = ""
+
+    def offer(
+        self,
+        name: str,
+        form_class: type[forms.Form],
+        work: Callable[..., object],
+        done: str,
+        *,
+        then: Callable[[Any], str] | None = None,
+        **options: Any,
+    ) -> None:
+        """`work` takes the form's fields. `then` gives the next address from its result."""
+        request = self._request
+        sent = request.POST if request.POST.get("action") == name else None
+        form = form_class(sent, auto_id=f"{name}-%s", label_suffix="", **options)
+        self._forms[name] = form
+        if form.is_valid():
+            try:
+                result = work(**form.cleaned_data)
+            except RlhubError as refusal:
+                self._problems.append(str(refusal))
+            else:
+                messages.success(request, done)
+                self._next = then(result) if then else request.get_full_path()
+        elif sent:
+            self._problems += [f"{one.label}: {error}" for one in form for error in one.errors]
+            self._problems += map(str, form.non_field_errors())
+
+    def respond(self, template: str, context: dict[str, Any]) -> HttpResponse:
+        if self._next:
+            return redirect(self._next)
+        context = {**context, "forms": self._forms, "problems": self._problems}
+        return render(self._request, template, context, status=400 if self._problems else 200)
+
+
+class Button(forms.Form):
+    """For an action with nothing to fill in."""
+
+
+class WordsField(forms.CharField):
+    """A list, with commas between its items."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [word.strip() for word in super().clean(value).split(",") if word.strip()]

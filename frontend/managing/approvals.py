@@ -1,0 +1,70 @@
+"""Who may be shown one's held-out tasks, and who has been."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from evaluator.approvals.models import Approval, Kind
+from evaluator.approvals.services import approve, revoke
+from evaluator.runs.selectors import open_runs
+from evaluator.tasksets.models import Taskset
+from evaluator.tasksets.selectors import managed_tasksets
+from frontend.actions import Actions
+from frontend.views import RESULTS_PER_PAGE, actor_of, paged
+from registry.owners.models import User
+
+
+class TasksetField(forms.ModelChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, taskset: Any) -> str:
+        return f"{taskset.environment}: {taskset}"
+
+
+class PartyForm(forms.Form):
+    taskset = forms.CharField()
+    kind = forms.ChoiceField(label="Approve a", choices={one: one for one in Kind.values})
+    subject = forms.CharField(
+        label="Which one", help_text="A release's version, an endpoint's URL or name, or a user."
+    )
+
+    def __init__(self, *args: Any, tasksets: QuerySet[Taskset], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["taskset"] = TasksetField(tasksets, empty_label=None)
+
+
+def _decide(
+    service: Callable[..., object], actor: User, taskset: Taskset, kind: str, subject: str
+) -> None:
+    service(actor=actor, taskset=taskset, **{**dict.fromkeys(Kind.values, ""), kind: subject})
+
+
+@login_required
+def approvals_page(request: HttpRequest) -> HttpResponse:
+    actor, actions = actor_of(request), Actions(request)
+    tasksets = managed_tasksets(actor).order_by("environment__name", "name", "-version")
+    actions.offer(
+        "approve", PartyForm, partial(_decide, approve, actor), "It is approved.", tasksets=tasksets
+    )
+    actions.offer(
+        "revoke",
+        PartyForm,
+        partial(_decide, revoke, actor),
+        "It is not approved.",
+        tasksets=tasksets,
+    )
+    approvals = Approval.objects.filter(taskset__in=tasksets).select_related(
+        "asked_by", "granted_by", "taskset__owner", "taskset__environment__owner"
+    )
+    shown = open_runs(actor).filter(board__taskset__in=tasksets).exclude(started_at=None)
+    context = {
+        "has_tasksets": tasksets.exists(),
+        "approvals": paged(
+            request, approvals.order_by(F("granted_by").asc(nulls_first=True), "-changed_at", "pk")
+        ),
+        "exposures": shown[:RESULTS_PER_PAGE],
+    }
+    return actions.respond("frontend/managing/approvals.html", context)

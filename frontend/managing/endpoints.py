@@ -1,0 +1,75 @@
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from evaluator.endpoints.saved import remove_endpoint, save_endpoint, spendable_endpoints
+from frontend.actions import Actions, WordsField
+from frontend.views import actor_of
+from registry.owners.models import Scope
+from registry.owners.permissions import owners_for
+
+
+def key_field(help_text: str) -> forms.CharField:
+    """A key is never sent back, even to the form that was refused."""
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(
+        label="API key", max_length=8000, required=False, widget=widget, help_text=help_text
+    )
+
+
+class NameForm(forms.Form):
+    owner = forms.CharField()
+    name = forms.CharField(help_text="Saving under a name again replaces that endpoint.")
+
+
+class EndpointForm(NameForm):
+    model = forms.CharField(max_length=200, help_text="As the server knows it.")
+    base_url = forms.CharField(label="Base URL", help_text="Of an OpenAI-compatible server.")
+    api_key = key_field("It is stored encrypted, and never shown.")
+    spenders = WordsField(
+        label="Others who may use it",
+        required=False,
+        help_text="Users or teams, with commas between.",
+    )
+    everyone = forms.BooleanField(label="Every user may use it", required=False)
+    registered = forms.BooleanField(
+        label="Registered: I vouch for the model's name", required=False
+    )
+
+    def __init__(self, *args: Any, owners: list[str], may_register: bool, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["owner"] = forms.ChoiceField(choices={one: one for one in owners})
+        if not may_register:
+            del self.fields["registered"]
+
+
+@sensitive_post_parameters("api_key")
+@never_cache
+@login_required
+def endpoints_page(request: HttpRequest) -> HttpResponse:
+    actor, actions = actor_of(request), Actions(request)
+    owners = list(
+        owners_for(actor, Scope.EVALUATE).order_by("user", "name").values_list("name", flat=True)
+    )
+    save = partial(save_endpoint, actor=actor, registered=False)
+    actions.offer(
+        "save",
+        EndpointForm,
+        save,
+        "The endpoint is saved.",
+        owners=owners,
+        may_register=actor.is_operator,
+    )
+    actions.offer(
+        "remove",
+        NameForm,
+        partial(remove_endpoint, actor=actor),
+        "The endpoint and its key are erased.",
+    )
+    context = {"endpoints": spendable_endpoints(actor), "owners": owners}
+    return actions.respond("frontend/managing/endpoints.html", context)

@@ -1,0 +1,107 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from evaluator.endpoints.models import SavedEndpoint
+from evaluator.endpoints.saved import spendable_endpoints
+from evaluator.runs.models import Run
+from evaluator.runs.serializers import (
+    MAX_CONCURRENCY,
+    MAX_REPLY_TOKENS,
+    MAX_ROLLOUTS,
+    MAX_TOKEN_BUDGET,
+    SamplingInput,
+    names_one_policy,
+)
+from evaluator.runs.starting import start_run
+from evaluator.tasksets.models import Taskset
+from evaluator.tasksets.selectors import listed_tasksets
+from frontend.actions import Actions
+from frontend.environments import heading
+from frontend.managing.endpoints import key_field
+from frontend.views import actor_of, page
+
+
+class RunForm(forms.Form):
+    taskset = forms.CharField()
+    endpoint = forms.CharField()
+    model = forms.CharField(max_length=200, required=False)
+    base_url = forms.CharField(
+        label="Base URL", required=False, help_text="Of an OpenAI-compatible server."
+    )
+    api_key = key_field("It is erased when the run ends.")
+    rollouts = forms.IntegerField(
+        label="Rollouts per task", min_value=1, max_value=MAX_ROLLOUTS, initial=1
+    )
+    concurrency = forms.IntegerField(
+        label="Episodes at once", min_value=1, max_value=MAX_CONCURRENCY, initial=4
+    )
+    temperature = forms.FloatField(min_value=0, max_value=2, required=False)
+    top_p = forms.FloatField(label="Top p", min_value=0, max_value=1, required=False)
+    max_tokens = forms.IntegerField(
+        label="Tokens per reply", min_value=1, max_value=MAX_REPLY_TOKENS, required=False
+    )
+    token_budget = forms.IntegerField(
+        label="Tokens in all", min_value=1, max_value=MAX_TOKEN_BUDGET, required=False
+    )
+    share = forms.BooleanField(
+        label="Let others read its transcripts of public tasks", required=False
+    )
+
+    def __init__(
+        self, *args: Any, tasksets: list[Taskset], endpoints: list[SavedEndpoint], **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        sets = {
+            str(one): f"{one}: {one.count:,} {'held-out' if one.held_out else 'public'} tasks"
+            for one in tasksets
+        }
+        saved = {
+            "": "none: use the address below",
+            **{str(one): f"{one}: {one.model}" for one in endpoints},
+        }
+        self.fields["taskset"] = forms.ChoiceField(choices=sets)
+        self.fields["endpoint"] = forms.ChoiceField(
+            label="Saved endpoint", choices=saved, required=False
+        )
+
+    def clean(self) -> dict[str, Any]:
+        fields = self.cleaned_data
+        if not names_one_policy(fields):
+            raise forms.ValidationError(
+                "Choose a saved endpoint, or else give a model and a base URL."
+            )
+        sampling = {name: fields.pop(name, None) for name in SamplingInput().get_fields()}
+        return {
+            **fields,
+            "sampling": {name: one for name, one in sampling.items() if one is not None},
+        }
+
+
+@sensitive_post_parameters("api_key")
+@never_cache
+@login_required
+@page
+def evaluate_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
+    context, actions, actor = heading(request, owner, name), Actions(request), actor_of(request)
+    release = context["release"]
+    context["tasksets"] = tasksets = list(listed_tasksets(actor, release.environment))
+
+    def start(**fields: Any) -> Run:
+        return start_run(actor=actor, ref=str(release), **fields)
+
+    actions.offer(
+        "start",
+        RunForm,
+        start,
+        "The run is queued.",
+        then=Run.get_absolute_url,
+        tasksets=tasksets,
+        endpoints=list(spendable_endpoints(actor)),
+        initial={"taskset": request.GET.get("taskset")},
+    )
+    return actions.respond("frontend/managing/evaluate.html", context)

@@ -1,0 +1,111 @@
+"""Watching runs, and reading their episodes."""
+
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from evaluator.boards.across import public_score
+from evaluator.builds.services import facts_of
+from evaluator.runs.ending import cancel_run
+from evaluator.runs.episodes import OUTCOMES, around, episodes_of, get_episode
+from evaluator.runs.models import Episode, Run
+from evaluator.runs.selectors import get_run, get_run_for_episodes, own_runs, stands_for
+from evaluator.runs.serializers import EpisodeSerializer, RunSerializer
+from evaluator.tasksets.selectors import may_use, previews
+from frontend.actions import Actions, Button
+from frontend.transcripts import turns_of
+from frontend.views import actor_of, asked, page, paged
+
+EPISODES_PER_PAGE = 50
+NEIGHBOURS = 10
+TURNS_PER_PAGE = 200
+
+
+class EpisodeFilter(forms.Form):
+    outcome = forms.ChoiceField(
+        label="Show", choices={"": "all", **{one: one for one in OUTCOMES}}, required=False
+    )
+    least = forms.FloatField(label="Reward from", required=False)
+    most = forms.FloatField(label="to", required=False)
+
+
+@require_safe
+@login_required
+def runs_page(request: HttpRequest) -> HttpResponse:
+    runs = paged(request, own_runs(request.user))
+    rows = [(run, None if run.mean is None else public_score(run)) for run in runs]
+    context = {"runs": runs, "rows": rows, "is_live": any(run.ended_at is None for run in runs)}
+    return render(request, "frontend/runs.html", context)
+
+
+@page
+def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
+    run, actions = get_run(request.user, run_id), Actions(request)
+    if stands_for(request.user, run):
+        cancel = partial(cancel_run, actor=actor_of(request), run=run)
+        actions.offer("cancel", Button, cancel, "The run is cancelled.")
+    # Through the API's serializer, which alone decides what this viewer may learn of the run.
+    context: dict[str, Any] = {"run": RunSerializer(run, context={"request": request}).data}
+    context |= {"board": run.board, "created_at": run.created_at}
+    if may_use(request.user, run.board.taskset):
+        chosen = EpisodeFilter(request.GET, label_suffix="")
+        episodes = paged(request, episodes_of(run, **asked(chosen)), EPISODES_PER_PAGE)
+        texts = previews(run.board.taskset, {one.task for one in episodes})
+        context |= {"filter": chosen, "episodes": episodes, "query": _filter_query(request)}
+        context["rows"] = [(one, texts[one.task]) for one in episodes]
+    return actions.respond("frontend/run.html", context)
+
+
+@require_safe
+@page
+def episode_page(request: HttpRequest, run_id: str, task: int, rollout: int) -> HttpResponse:
+    run = get_run_for_episodes(request.user, run_id)
+    episode = get_episode(run, task, rollout)
+    if request.GET.get("as") == "json":
+        return JsonResponse(EpisodeSerializer(episode).data)
+    chosen = EpisodeFilter(request.GET, label_suffix="")
+    before, after = around(episodes_of(run, **asked(chosen)), episode, NEIGHBOURS)
+    context = {
+        "run": run,
+        "episode": episode,
+        "filter": chosen,
+        "query": _filter_query(request),
+        "nearby": [*before, episode, *after],
+        "previous": before[-1] if before else None,
+        "next": after[0] if after else None,
+        "turns": paged(request, turns_of(episode.transcript), TURNS_PER_PAGE),
+        "role_turns": turns_of(episode.role_calls),
+        "limit": TURNS_PER_PAGE,
+        **_components(run, episode),
+    }
+    return render(request, "frontend/episode.html", context)
+
+
+def _filter_query(request: HttpRequest) -> str:
+    query = request.GET.copy()
+    for name in [
+        name for name in query if name not in EpisodeFilter.base_fields or not query[name]
+    ]:
+        del query[name]
+    return f"?{query.urlencode()}" if query else ""
+
+
+def _components(run: Run, episode: Episode) -> dict[str, Any]:
+    """A metric counts towards the reward by the weight that the release's checks found."""
+    weights = {
+        name: one for name, one in facts_of(run.board.build.release).get("rewards", []) if one
+    }
+    metrics = episode.metrics
+    return {
+        "components": [
+            (name, metrics[name], weight, metrics[name] * weight)
+            for name, weight in weights.items()
+            if name in metrics
+        ],
+        "metrics": sorted((name, value) for name, value in metrics.items() if name not in weights),
+    }

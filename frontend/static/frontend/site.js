@@ -1,0 +1,62 @@
+// Conveniences only: every page reads, and every form sends, without this file.
+
+function addCopyButtons() {
+  for (const command of document.querySelectorAll("pre.command:not(.copyable > *)")) {
+    const holder = Object.assign(document.createElement("div"), { className: "copyable" });
+    const button = Object.assign(document.createElement("button"), {
+      type: "button",
+      className: "plain small",
+      textContent: "Copy",
+    });
+    button.addEventListener("click", () => copy(command, button));
+    command.replaceWith(holder);
+    holder.append(command, button);
+  }
+}
+
+async function copy(command, button) {
+  getSelection().selectAllChildren(command);
+  // A hub that is served over plain HTTP has no clipboard API.
+  if (navigator.clipboard) await navigator.clipboard.writeText(command.textContent);
+  else document.execCommand("copy");
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+function stepThroughTurns(step) {
+  const turns = [...document.querySelectorAll(".turn[id]")];
+  const turn = turns[turns.indexOf(document.activeElement.closest(".turn")) + step];
+  turn?.focus();
+  turn?.scrollIntoView({ block: "start" });
+}
+
+function unfoldTurns() {
+  const folds = [...document.querySelectorAll(".turn details")];
+  const open = folds.some((fold) => !fold.open);
+  for (const fold of folds) fold.open = open;
+}
+
+const KEYS = { n: () => stepThroughTurns(1), p: () => stepThroughTurns(-1), e: unfoldTurns };
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select, textarea")) return;
+  const target = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === event.key);
+  if (target) {
+    event.preventDefault();
+    if (target.matches("a")) target.click();
+    else target.select();
+  } else {
+    KEYS[event.key]?.();
+  }
+});
+
+// A part that refreshes itself waits while its reader is away, or is selecting text in it.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const selection = getSelection();
+  const isInUse = !selection.isCollapsed && event.target.contains(selection.anchorNode);
+  if (event.target.id === "live" && (document.hidden || isInUse)) event.preventDefault();
+});
+
+document.addEventListener("htmx:afterSettle", addCopyButtons);
+addCopyButtons();

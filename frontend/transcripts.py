@@ -1,0 +1,153 @@
+"""A stored transcript as turns to read. Its shapes are the sandbox's and a model's to choose."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rlhub.engine.policies import text_of
+from rlhub.runner.protocol import Json
+from rlhub.text import one_line, printable
+
+MAX_SHOWN_CHARACTERS = 30_000
+MAX_IMAGE_CHARACTERS = 2 << 20
+MAX_PARTS = 50
+FOLDED_FROM = 1500
+_ROLES = ("system", "user", "assistant", "tool")
+_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
+
+
+@dataclass
+class Turn:
+    role: str
+    message: Json
+    note: str = ""
+    """Which tool answered, or why the model stopped."""
+    starts_afresh: bool = False
+    """The model was not shown the turns before this one."""
+    usage: object = None
+    tools: object = None
+
+    @property
+    def style(self) -> str:
+        return self.role if self.role in _ROLES else "system"
+
+    @property
+    def text(self) -> str:
+        return _shown(self._thought_and_text()[1])
+
+    @property
+    def reasoning(self) -> str:
+        return _shown(self._thought_and_text()[0])
+
+    @property
+    def is_folded(self) -> bool:
+        return self.style in ("system", "tool") and len(text_of(self.message)) > FOLDED_FROM
+
+    @property
+    def calls(self) -> list[tuple[str, str]]:
+        return [(name, _shown(_indented(arguments))) for _, name, arguments in _calls(self.message)]
+
+    @property
+    def offered(self) -> str:
+        return _shown(_indented(self.tools)) if self.tools else ""
+
+    @property
+    def images(self) -> list[str]:
+        """Empty for one that is elsewhere or too large, which is never fetched."""
+        urls = []
+        for part in _listed(self.message.get("content")):
+            match part:
+                case {"image_url": {"url": str(url)} | str(url)}:
+                    is_here = len(url) <= MAX_IMAGE_CHARACTERS and _IMAGE.fullmatch(url)
+                    urls.append(url if is_here else "")
+        return urls
+
+    @property
+    def tokens(self) -> int | None:
+        match self.usage:
+            case {"completion_tokens": int(count)}:
+                return count
+        return None
+
+    def _thought_and_text(self) -> tuple[str, str]:
+        text = text_of(self.message)
+        if thought := self.message.get("reasoning_content") or self.message.get("reasoning"):
+            return str(thought), text
+        thought, closed, rest = text.partition("</think>")
+        if closed and self.role == "assistant":
+            return thought.strip().removeprefix("<think>"), rest
+        return "", text
+
+
+def turns_of(transcript: str) -> list[Turn]:
+    """Each message once, though every call repeats those before it."""
+    turns: list[Turn] = []
+    sent: list[Json] = []
+    tool_names: dict[str, str] = {}
+    reply: Json = {}
+    for call in json.loads(transcript, parse_constant=str):
+        now = sent[: call["kept"]] + call["messages"]
+        known = _shared_start(sent, now)
+        is_afresh = known < len(sent) or ("role" in call and bool(sent))
+        new = now[known:] if "role" not in call else now
+        if reply and not is_afresh and new and _is_echo(new[0], reply):
+            new = new[1:]
+        elif reply and not new:
+            # A step environment shows the same observation again, and that is the turn.
+            new, is_afresh = now[-1:], True
+        added = [
+            Turn(_role(one), one, tool_names.get(str(one.get("tool_call_id")), "")) for one in new
+        ]
+        sent, reply = now, call["reply"]
+        ending = "stopped at the token limit" if call.get("finish_reason") == "length" else ""
+        added.append(
+            Turn("assistant", reply, ending or call.get("role", ""), usage=call.get("usage"))
+        )
+        added[0].starts_afresh, added[0].tools = is_afresh, call.get("tools")
+        tool_names |= {id: name for id, name, _ in _calls(reply)}
+        turns += added
+    return turns
+
+
+def _shared_start(one: list[Json], other: list[Json]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _is_echo(message: Json, reply: Json) -> bool:
+    """Frameworks may pass a reply back without its reasoning."""
+    said = text_of(message).strip()
+    spoken = text_of(reply).strip(), Turn("assistant", reply).text
+    return message.get("role") == "assistant" and said in spoken
+
+
+def _role(message: Json) -> str:
+    return one_line(str(message.get("role")), 20)
+
+
+def _listed(value: object) -> list[Any]:
+    return value[:MAX_PARTS] if isinstance(value, list) else []
+
+
+def _calls(message: Json) -> Iterator[tuple[str, str, object]]:
+    for call in _listed(message.get("tool_calls")):
+        match call:
+            case {"function": {"name": name, **rest}}:
+                yield str(call.get("id")), one_line(str(name), 100), rest.get("arguments", "")
+            case _:
+                yield "", "a malformed call", call
+
+
+def _indented(value: object) -> str:
+    try:
+        parsed = json.loads(value) if isinstance(value, str) else value
+        return json.dumps(parsed, indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return str(value)
+
+
+def _shown(text: str) -> str:
+    text, cut = text.strip(), "\n… Cut short here; the episode's JSON has the rest."
+    return printable(text[:MAX_SHOWN_CHARACTERS]) + cut * (len(text) > MAX_SHOWN_CHARACTERS)
