@@ -1,5 +1,9 @@
 import pytest
+from django.contrib.auth.models import AnonymousUser
 
+from registry.environments.models import Release
+from registry.environments.releases import record_score, record_verdict
+from registry.environments.search import Search
 from tests.support.api import resolve, upload
 from tests.support.packages import make_wheel
 
@@ -26,6 +30,52 @@ def test_search_reads_stems_tags_and_parts_of_names(find):
     assert find(q="stone") == ["go"]
     assert find(q="capital") == ["atlas"]
     assert find(q="eval") == find(q="ess_puzz") == find(q="acme/chess") == ["chess-puzzles"]
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("puz", "chess-puzzles"),
+        ("placin", "go"),
+        ("pzuzles", "chess-puzzles"),
+        ("capitls", "atlas"),
+        ("stoones", "go"),
+        ("chesspuzzles", "chess-puzzles"),
+        ("chesspuzlse", "chess-puzzles"),
+        ("the naming of capitals", "atlas"),
+        ("placing stones quickly", "go"),
+        ("chess -puzzles", "atlas"),
+        ('"naming capitals"', "atlas"),
+    ],
+)
+def test_search_forgives_prefixes_typos_and_spare_words(find, query, name):
+    assert find(q=query) == [name]
+
+
+def test_a_private_word_changes_no_ones_spelling(find, rival, tmp_path):
+    wheel = make_wheel(tmp_path, "stonez")
+    upload(rival, wheel, to="rival/stonez", visibility="private")
+    assert find(q="stonez") == ["go"]
+
+
+def test_each_facet_counts_what_choosing_it_finds(find, acme, tmp_path):
+    metadata = ["Keywords: game,train,multi-turn", "License: MIT"]
+    upload(acme, make_wheel(tmp_path, "hex", "2.0", metadata=metadata))
+    upload(acme, make_wheel(tmp_path, "hidden", metadata=metadata), visibility="private")
+    record_verdict(release := Release.objects.get(version="2.0"), verdict="pass")
+    record_score(release.pk, share=0.2)
+    for chosen in ({}, {"verdict": "pass"}, {"type": "eval", "verdict": "pending"}):
+        search = Search(AnonymousUser(), **chosen)
+        for facet, counts in search.facet_counts().items():
+            for value, count in counts.items():
+                assert len(find(**{**chosen, facet: value})) == count
+        for tag, count in search.tag_counts(10).items():
+            assert len(find(**chosen, tag=tag)) == count
+    counts = Search(AnonymousUser(), verdict="pass").facet_counts()
+    assert counts["verdict"] == {"pass": 1, "pending": 3}
+    assert [counts[name] for name in ("kind", "difficulty", "license", "type")] == [
+        {value: 1} for value in ("multi-turn", "hard", "MIT", "train")
+    ]
 
 
 def test_tags_narrow_a_search(find):

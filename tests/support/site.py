@@ -1,0 +1,146 @@
+"""A hub's worth of data for the pages, made in process, and the address of every page."""
+
+import json
+from urllib.parse import quote
+
+from django.utils import timezone
+
+from evaluator.audits.models import Audit
+from evaluator.builds.models import Build
+from evaluator.jobs.models import Job
+from evaluator.runs.models import Episode, Run
+from registry.environments.models import Release
+from tests.support.api import ENVIRONMENT, finish, mark_as_passed, sign_up, upload, upload_tasks
+from tests.support.packages import classic, make_archive, make_wheel
+
+TASKS = 6
+
+
+def transcript(text):
+    """With reasoning, a tool call and its result."""
+    function = {"name": text, "arguments": json.dumps({"query": text})}
+    call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "function": function}]}
+    opening = [{"role": "system", "content": text * 200}, {"role": "user", "content": text}]
+    result = {"role": "tool", "tool_call_id": "1", "content": text}
+    reply = {"role": "assistant", "content": text, "reasoning_content": text}
+    calls = [
+        {"kept": 0, "messages": opening, "reply": call, "tools": [{"function": function}]},
+        {"kept": 2, "messages": [call, result], "reply": reply, "usage": {"completion_tokens": 3}},
+    ]
+    return json.dumps(calls)
+
+
+class Site:
+    """`grow` adds one more of everything. `text` goes wherever a user chooses the words."""
+
+    def __init__(self, acme, folder, base_url):
+        self.acme, self.folder, self.base_url = acme, folder, base_url
+        self.size, self.runs, self.held_out_runs = 0, [], []
+
+    def grow(self, text="Plain words"):
+        self.size += 1
+        other = sign_up(f"user{self.size}")
+        self._publish(text)
+        upload(
+            other,
+            make_wheel(self.folder, f"other{self.size}", "0.1"),
+            to=f"{other.user}/other{self.size}",
+        )
+        self._manage(other, text)
+        self._evaluate(other, text)
+
+    def _publish(self, text):
+        version = f"{self.size}.0"
+        metadata = [f"{field}: {text} {self.size}" for field in ("Summary", "Keywords", "License")]
+        code = f"{classic()}\n# {text} {self.size}"
+        readme = f"# Sums\n\n{text}\n\n```python\nprint({text!r})\n```\n\n| a |\n|---|\n| b |"
+        wheel = make_wheel(
+            self.folder, version=version, code=code, metadata=metadata, readme=readme
+        )
+        files = {"sums.py": code, f"notes/{text.replace('/', '')}.txt": text}
+        upload(self.acme, wheel, source=make_archive(self.folder / "sums.tar.gz", files))
+        mark_as_passed(version)
+        release = Release.objects.get(version=version)
+        build = Build.objects.get(release=release)
+        build.dependencies.create(filename=f"numpy-{version}-py3-none-any.whl", wheel=release.wheel)
+        facts = {
+            "tasks": 5,
+            "turns": 2,
+            "tools": [text],
+            "rewards": [[text, 0.5], ["turns", 0]],
+            "arguments": [[text, text]],
+            "samples": [{"messages": [{"role": text, "content": text}], "reference": text}],
+        }
+        words = {"summary": text, "remedy": text, "log": text}
+        release.checks.filter(name="episodes").update(status="pass")
+        release.checks.create(build=build, name="load", status="warn", facts=facts, **words)
+        Job.objects.filter(kind="check", subject=release.pk).update(log=text, state="ended")
+        found = [{"id": "echo", "status": "fail", "facts": {"uses_answer": False}, **words}]
+        Audit.objects.create(
+            build=build, report=json.dumps(found), not_tested=[text], ended_at=timezone.now()
+        )
+        if self.size > 1:
+            self.acme.put(f"{ENVIRONMENT}/releases/{version}/yank", {"reason": text})
+
+    def _manage(self, other, text):
+        acme, name = self.acme, other.user.username
+        acme.post("/api/v1/tokens", {"label": text})
+        acme.post("/api/v1/teams", {"name": f"team{self.size}"})
+        acme.put(f"/api/v1/teams/team1/members/{name}", {"role": "reader"})
+        acme.put(f"{ENVIRONMENT}/grants/{name}")
+        acme.put(
+            f"/api/v1/endpoints/acme/saved{self.size}", {"model": text, "base_url": self.base_url}
+        )
+        other.put(f"{ENVIRONMENT}/star")
+
+    def _evaluate(self, other, text):
+        tasks = [{"question": f"{text} {n}", "answer": "1"} for n in range(TASKS)]
+        for name, held_out in (("open", False), ("test", True), (f"test{self.size}", True)):
+            upload_tasks(self.acme, tasks, name=name, held_out=held_out, pass_mark=1)
+        board = {"ref": "acme/sums@1.0", "base_url": self.base_url, "share": True}
+        other.post("/api/v1/runs", {**board, "taskset": "test", "model": text})  # asks for approval
+        report = {"model": text, "rewards": [1, 0], "conditions": text}
+        other.post(f"{ENVIRONMENT}/releases/1.0/self-reports", report)
+        entries = [(self.acme, "open", f"{text} {self.size}"), (other, "open", text)]
+        for caller, taskset, model in [*entries, (self.acme, "test", f"{text} {self.size}")]:
+            started = caller.post("/api/v1/runs", {**board, "taskset": taskset, "model": model})
+            runs = self.runs if taskset == "open" else self.held_out_runs
+            runs.append(finish(started, [float(n > len(runs) % 3) for n in range(TASKS)]))
+        Run.objects.update(started_at=timezone.now(), exposed_at=timezone.now())
+        Episode.objects.update(transcript=transcript(text), metrics={text: 1, "turns": 2})
+        Episode.objects.filter(task=1).update(error=text)
+        self.model = text
+
+    @property
+    def reading_pages(self):
+        first, second = self.runs[:2]
+        tabs = ("checks", "audit", "dependencies", "versions", "files", "files/notes")
+        return [
+            "/",
+            "/?q=summs&type=eval",
+            "/?q=sums",
+            "/acme",
+            "/acme/sums",
+            *(f"/acme/sums/{tab}" for tab in tabs),
+            "/acme/sums/files/sums.py",
+            "/acme/sums/diff?from=1.0&version=2.0",
+            "/acme/sums/leaderboard?taskset=open",
+            "/acme/sums/leaderboard?taskset=test",
+            f"/-/comparison?first={first}&second={second}",
+            f"/-/comparison?first={first}&second={second}&task=2",
+            "/-/models/",
+            f"/-/models/?name={quote(self.model)}",
+            f"/-/runs/{first}",
+            f"/-/runs/{first}/episodes/1/1",
+            f"/-/runs/{first}/episodes/3/1",
+        ]
+
+    @property
+    def managing_pages(self):
+        return [
+            *(f"/-/{name}/" for name in ("tokens", "runs", "teams", "endpoints", "approvals")),
+            "/team1/-/settings",
+            "/acme/-/settings",
+            "/acme/sums/settings",
+            "/acme/sums/evaluate",
+        ]
