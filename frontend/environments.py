@@ -63,6 +63,7 @@ def overview(request: HttpRequest, owner: str, name: str, version: str = "") -> 
         "checks": [check for check in checks if check.status != "pass"],
         "facts": facts,
         "kind": kind_of(facts),
+        "tools": facts.get("tools") or facts.get("offered_tools"),
         "rewards": [pair for pair in facts.get("rewards", []) if pair[1]],
         "metrics": [name for name, weight in facts.get("rewards", []) if not weight],
         "build": current_build(release),

@@ -57,7 +57,7 @@ def interval_plot(
     bottom = len(rows) * ROW_HEIGHT
     return {
         "lines": [
-            {"row": row, "y": index * ROW_HEIGHT, **axis.places(row)}
+            {"row": row, "y": index * ROW_HEIGHT, **axis.places(row), **_label(axis, row)}
             for index, row in enumerate(rows)
         ],
         "ties": ties,
@@ -66,6 +66,13 @@ def interval_plot(
         "bottom": bottom,
         "height": bottom + AXIS_HEIGHT,
     }
+
+
+def _label(axis: Axis, row: Row) -> dict[str, str]:
+    """Over its mean, but drawn towards the middle so that it fits on a narrow page."""
+    share = (row.mean - axis.least) / (axis.most - axis.least)
+    anchor = "start" if share < 0.3 else "end" if share > 0.7 else "middle"
+    return {"label_at": axis.place(row.mean), "anchor": anchor}
 
 
 def histogram_bars(bins: list[Bin]) -> list[dict[str, Any]]:

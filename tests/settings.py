@@ -13,6 +13,8 @@ for _name in list(os.environ):
     if _name.startswith(("HUB_", "RLHUB_", "CELERY_", "DATABASE_URL")) and _name not in _MACHINE:
         del os.environ[_name]
 os.umask(0o022)
+# The browser resolves no name.
+os.environ.update(DJANGO_LIVE_TEST_SERVER_ADDRESS="127.0.0.1")
 # Builds reach only the servers that a test starts and allows.
 os.environ.update(RLHUB_DATA_HOSTS="", RLHUB_GIT_HOSTS="")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of interpreters

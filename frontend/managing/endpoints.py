@@ -15,8 +15,8 @@ from registry.owners.permissions import owners_for
 
 
 def key_field(help_text: str) -> forms.CharField:
-    """A key is never sent back, even to the form that was refused."""
-    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    """It is never sent back, and a browser neither saves it nor fills in the hub's password."""
+    widget = forms.PasswordInput({"autocomplete": "one-time-code"})
     return forms.CharField(
         label="API key", max_length=8000, required=False, widget=widget, help_text=help_text
     )

@@ -39,7 +39,7 @@ def readme(acme, anonymous, tmp_path):
 
 def test_a_readmes_relative_links_reach_the_files_of_its_release(readme, anonymous):
     shown = readme(
-        "[a](./docs/a%20b.md) [b](docs/) [c](../../sums.py) ![plot](plot.svg) [d](#Use-it)\n# Use it"
+        "[a](./docs/a%20b.md) [b](docs/) [c](../sums.py) ![plot](plot.svg) [d](#Use-it)\n# Use it"
     )
     *links, anchor = re.findall(r'href="([^"]*)"', shown)
     assert [
@@ -167,7 +167,7 @@ def test_a_filter_holds_from_the_list_through_the_episodes(site, anonymous):
     page = anonymous.get(f"{run}/episodes/3/1?outcome=flagged&least=").text
     assert f'href="{run}/episodes/6/1?outcome=flagged" data-key="j"' in page
     assert 'data-key="k"' not in page
-    assert "Plain words 1 × 0.5 = 0.5 Metrics turns 2" in words(
+    assert "Plain words 1 \N{MULTIPLICATION SIGN} 0.5 = 0.5 Metrics turns 2" in words(
         anonymous.get(f"{run}/episodes/3/1")
     )
 

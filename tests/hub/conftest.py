@@ -16,6 +16,7 @@ def allowed_model():
 def hub(tmp_path_factory, allowed_model):
     limits = {"RLHUB_SANDBOX_SECONDS": "30", "RLHUB_SANDBOX_MEMORY_MB": "1024"}
     limits["HUB_UPLOADS_PER_MINUTE"] = "100000"  # or fuzzing would meet little else
+    limits["HUB_SIGNUP"] = "open"
     flags = ["--jobs=1", "--no-examples", f"--allow-endpoint={allowed_model.address}"]
     with RunningHub(tmp_path_factory.mktemp("hub") / "data", *flags, variables=limits) as hub:
         yield hub

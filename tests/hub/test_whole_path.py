@@ -133,7 +133,7 @@ def browse(hub, tmp_path):
         expect(page.locator(".result")).to_have_count(1)
 
         page.get_by_role("link", name="admin/sums").click()
-        expect(page.locator("h1 .verdict")).to_have_text("pass")
+        expect(page.locator("#standing .verdict")).to_have_text("checks: pass")
         expect(page.locator(".readme strong")).to_have_text("abacus")
         expect(page.locator("#install-pip")).to_have_text(
             hub.json("info", "admin/sums")["install"]["pip"]
@@ -141,7 +141,7 @@ def browse(hub, tmp_path):
 
         page.get_by_role("link", name="Leaderboard").click()
         cells = page.locator(".scores tbody tr").first.locator("td").all_inner_texts()
-        assert (cells[2], cells[3], cells[5], cells[6]) == ("0.600", "0.387 to 0.781", "20", "8")
+        assert cells[2:6] == ["0.600", "0.387 to 0.781", "20", "8"]
         assert str(HELD_OUT)[:-1] not in page.content()
 
         page.get_by_role("link", name="Sign in").click()
