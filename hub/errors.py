@@ -1,8 +1,11 @@
-"""Errors that no view answered: JSON under /api/, a page elsewhere."""
+"""Errors that no view answered: JSON under /api/ and /prime/api/, a page elsewhere."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from frontend.views import error_page
+from hub.prime.api import API as PRIME_API
+from hub.prime.api import prime_error_body
+from hub.prime.refusals import ANYTHING_ELSE
 from registry.api.errors import error_body
 
 
@@ -26,4 +29,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _answer(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse(error_body(code, message), status=status)
+    if request.path.startswith(PRIME_API):
+        reason = ANYTHING_ELSE if status == 404 else message
+        return JsonResponse(prime_error_body(reason), status=status)
     return error_page(status, message)

@@ -71,6 +71,7 @@ INSTALLED_APPS = [
     "evaluator.overlaps",
     "evaluator.runs",
     "hub",
+    "hub.prime",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -16,6 +16,7 @@ urlpatterns = [
     path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(), name="openapi"),
     path("api/v1/", include("registry.urls")),
     path("api/v1/", include("evaluator.urls")),
+    path("prime/", include("hub.prime.urls")),
     path("-/admin/", admin.site.urls),
     path("", include("registry.index.urls")),
     path("", include("frontend.urls")),

@@ -25,7 +25,8 @@ from tests.support.api import (
     upload_tasks,
     with_token,
 )
-from tests.support.packages import make_wheel
+from tests.support.packages import make_archive, make_wheel
+from tests.support.prime import announce_wheel, open_evaluation
 
 # A route with a part that is not here fails the walk, until it is given a value.
 PARTS = {
@@ -37,9 +38,26 @@ PARTS = {
     "endpoint": "x",
     "check": "echo",
     "app_label": "environments",
+    **{"environment_id": "acme~sums", "team_id": "x"},
 }
-QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums"
+QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums&search=sums"
 BODY = {"ref": "acme/sums", "taskset": "test", "model": "m", "reason": "x", "tags": []}
+PRIME_BODY = {
+    **{"owner_slug": "acme", "name": "sums", "id": "acme~sums", "model_name": "m"},
+    **{"environments": [{"id": "acme~sums"}], "samples": [{"reward": 1}], "is_public": True},
+    **{"filename": PARTS["filename"], "size": 1, "sha256": "0" * 64, "content_hash": "0" * 64},
+}
+# What a GET gives someone who is entitled, where that is not 200.
+OTHER_STATUSES = {
+    "<owner:owner>/<name>/star": 405,
+    "prime/api/v1/environmentshub/resolve": 405,
+    "prime/api/v1/environmentshub/<owner>/<name>": 403,
+    "prime/api/v1/environmentshub/<owner>/<name>/fork": 403,
+    "prime/api/v1/evaluations/<evaluation_id>/samples": 403,
+    "prime/api/v1/evaluations/<evaluation_id>/finalize": 405,
+    "prime/dashboard/environments/<owner>/<name>": 302,
+    "prime/dashboard/evaluations/<evaluation_id>": 302,
+}
 OPERATORS_OWN = {
     ("put", "api/v1/environments/<owner>/<name>/quarantine"),
     ("delete", "api/v1/environments/<owner>/<name>/quarantine"),
@@ -74,7 +92,9 @@ def attempts(caller, parts, wheel):
         methods = ("get",) if is_elsewhere else ("get", "post", "put", "patch", "delete")
         for method in (one for one in methods if view is None or hasattr(view, one)):
             with transaction.atomic():
-                if method == "post" and issubclass(view or object, UploadView):
+                if method != "get" and route.startswith("prime/"):
+                    response = getattr(caller, method)(path, PRIME_BODY)
+                elif method == "post" and issubclass(view or object, UploadView):
                     files = ("wheel", "content", "source", "file")
                     response = caller.send(path, {one: as_file(wheel) for one in files})
                 else:
@@ -113,12 +133,16 @@ def people(db, operator):
 
 
 def make_private_environment(people, wheel, base_url):
-    """With all that can hang from one. Gives the ids of a former member's run and the founder's."""
+    """With all that can hang from one. Gives the ids made by a former member, and the founder."""
     founder, member = people["founder"], people["a former member"]
-    upload(founder, wheel, visibility="private")
+    source = make_archive(wheel.with_name("sums.tar.gz"), {"sums.py": ""})
+    upload(founder, wheel, source=source, visibility="private")
     upload_tasks(founder, [{"question": "?"}], held_out=False)
     mark_as_passed()
-    Build.objects.get().dependencies.create(filename=wheel.name, wheel=Release.objects.get().wheel)
+    # In use by the build, the files also outlast the walk's deletions, which no rollback undoes.
+    release = Release.objects.get()
+    for file, blob in ((wheel, release.wheel), (source, release.source)):
+        Build.objects.get().dependencies.create(filename=file.name, wheel=blob)
     founder.put("/api/v1/teams/acme/members/member", {"role": "admin"})
     founder.put(f"{ENVIRONMENT}/grants/buyer")
     for caller in (member, people["a former grantee"]):
@@ -128,9 +152,17 @@ def make_private_environment(people, wheel, base_url):
         for one in (member, founder)
     ]
     finish(runs[1], [1])
+    made = [
+        {
+            "run_id": run.json()["id"],
+            "evaluation_id": open_evaluation(one).json()["evaluation_id"],
+            "push_id": announce_wheel(one, "acme~sums", wheel).json()["data"]["wheel_id"],
+        }
+        for one, run in zip((member, founder), runs, strict=True)
+    ]
     founder.delete("/api/v1/teams/acme/members/member")
     founder.delete(f"{ENVIRONMENT}/grants/buyer")
-    return [run.json()["id"] for run in runs]
+    return made
 
 
 def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
@@ -138,27 +170,30 @@ def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
 ):
     settings.ALLOWED_ENDPOINTS = [model_server.address]
     wheel = make_wheel(tmp_path, metadata=["Keywords: classified"])
-    parts = {**PARTS, "base_url": model_server.base_url, "run_id": str(uuid.uuid4())}
+    parts = {**PARTS, "base_url": model_server.base_url}
+    parts |= dict.fromkeys(["run_id", "evaluation_id", "push_id"], str(uuid.uuid4()))
     outsiders = {who: caller for who, caller in people.items() if who != "founder"}
 
     def answers(caller):
         return dict(attempts(caller, parts, wheel))
 
     before = {who: answers(caller) for who, caller in people.items()}
-    former_members_run, founders_run = make_private_environment(
-        people, wheel, model_server.base_url
-    )
+    former_members, founders = make_private_environment(people, wheel, model_server.base_url)
     for who, caller in outsiders.items():
-        parts["run_id"] = former_members_run if who == "a former member" else founders_run
+        parts |= former_members if who == "a former member" else founders
         changed = {key for key, answer in answers(caller).items() if answer != before[who][key]}
         assert changed == (OPERATORS_OWN if who == "the operator" else set()), who
 
     # The walk would prove nothing if its values reached nothing.
-    founder, parts["run_id"] = people["founder"], founders_run
+    founder = people["founder"]
+    parts |= founders
     founder.force_login(founder.user)
+    reaching = "<name>|<run_id>|<evaluation_id>|resolve|leaderboard|comparison"
     for (method, route), (status, _) in answers(founder).items():
-        if method == "get" and re.search("<name>|<run_id>|resolve|leaderboard|comparison", route):
-            assert status == (405 if route.endswith("/star") else 200), route
+        if method == "get" and re.search(reaching, route):
+            assert status == OTHER_STATUSES.get(route, 200), route
+        if method == "post" and re.search("^prime/.*(resolve|lookup|wheels|samples)$", route):
+            assert status == 200, route
 
 
 def test_an_environment_made_private_vanishes_at_once(acme, anonymous, tmp_path):

@@ -1,0 +1,58 @@
+"""The routes of `prime whoami`, `prime teams` and `prime switch`."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from hub.prime.api import PrimeView, wrapped
+from hub.prime.authentication import token_of
+from hub.prime.fields import PageInput, page_in
+from hub.prime.ids import id_of_team, team_with_id
+from hub.prime.markup import inert
+from registry.api.requests import signed_in, validated
+from registry.owners.models import Scope
+from registry.owners.permissions import require_scope
+
+
+class WhoamiView(PrimeView):
+    def get(self, request: Request) -> Response:
+        actor = signed_in(request)
+        scopes = token_of(actor).scopes
+        return wrapped(
+            {
+                **dict.fromkeys(["id", "slug", "name"], actor.username),
+                "email": inert(actor.email),
+                "scope": {
+                    "environments": {"read": True, "write": Scope.PUBLISH in scopes},
+                    "evals": {"read": True, "write": Scope.EVALUATE in scopes},
+                },
+            }
+        )
+
+
+class TeamsView(PrimeView):
+    def get(self, request: Request) -> Response:
+        require_scope(actor := signed_in(request), Scope.READ)
+        memberships = actor.memberships.select_related("team").order_by("team__name")
+        teams = [
+            {
+                "teamId": id_of_team(one.team),
+                **dict.fromkeys(["name", "slug"], one.team.name),
+                "role": one.role,
+                "createdAt": one.team.created_at,
+            }
+            for one in memberships[page_in(validated(PageInput, request.query_params))]
+        ]
+        return wrapped(teams, total_count=memberships.count())
+
+
+class MembersView(PrimeView):
+    def get(self, request: Request, team_id: str) -> Response:
+        """As in the REST API, nobody learns another member's email."""
+        require_scope(actor := signed_in(request), Scope.READ)
+        memberships = team_with_id(actor, team_id).memberships.order_by("user__username")
+        return wrapped(
+            [
+                {"userId": name, "userName": name, "role": role}
+                for name, role in memberships.values_list("user__username", "role")
+            ]
+        )

@@ -1,0 +1,33 @@
+"""The links that the CLI prints, which lead to this hub's own pages."""
+
+from urllib.parse import urlencode
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.views.decorators.http import require_safe
+
+from frontend.views import page
+from hub.prime.evaluations import get_evaluation
+from hub.prime.models import Evaluation
+from registry.environments.selectors import parse_name
+from registry.owners.models import User
+
+
+def page_of(evaluation: Evaluation) -> str:
+    release = evaluation.release
+    return f"/{release.environment}/leaderboard?{urlencode({'version': release.version})}"
+
+
+@require_safe
+@page
+def environment(request: HttpRequest, owner: str, name: str) -> HttpResponse:
+    """It looks nothing up: the page decides who may see it."""
+    return HttpResponseRedirect(f"/{parse_name(owner, name).path}")
+
+
+@require_safe
+@login_required
+@page
+def evaluation(request: HttpRequest, evaluation_id: str) -> HttpResponse:
+    assert isinstance(request.user, User)
+    return HttpResponseRedirect(page_of(get_evaluation(request.user, evaluation_id)))
