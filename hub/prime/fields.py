@@ -21,7 +21,7 @@ class VisibilityField(serializers.CharField):
 
 class Sha256Field(serializers.RegexField):
     def __init__(self, **options: Any) -> None:
-        messages = {"invalid": "Send a SHA-256, as 64 hex digits."}
+        messages: dict[str, Any] = {"invalid": "Send a SHA-256, as 64 hex digits."}
         super().__init__(r"^[0-9a-f]{64}\Z", error_messages=messages, **options)
 
     def run_validation(self, data: Any = empty) -> str:

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.support.packages import make_folder
+from tests.support.packages import V1, make_folder
 from tests.support.prime import Prime, install_prime
 from tests.support.running_hub import RunningHub
 
@@ -167,6 +167,31 @@ def test_a_classic_package_is_checked_and_installed_with_its_bound(hub, prime_fo
     printed = prime("env", "install", "classicist/sums")
     loading = "import verifiers; print(type(verifiers.load_environment('sums')).__name__)"
     assert prime.python(loading).endswith("SingleTurnEnv"), printed
+
+
+@pytest.mark.slow
+def test_vf_eval_reports_its_score_as_it_runs(hub, prime_for, model_server, tmp_path):
+    prime = prime_for("modernist")
+    folder = make_folder(tmp_path / "sums", code=V1, requires=["verifiers>=0.4"])
+    prime("env", "push", "--path", folder, "--visibility", "PRIVATE")
+    prime("env", "install", "modernist/sums")
+    printed = prime.shell(
+        "project/bin/vf-eval modernist/sums@1.0 -m adder -n 2 -r 2 "
+        f"--client.base-url {model_server.base_url} --client.api-key-var MODEL_KEY "
+        "--env.agent.harness.id null --env.agent.runtime.type subprocess",
+        MODEL_KEY="the-models-own",
+    )
+    reports = json.loads(prime("eval", "list", "--output", "json"))["evaluations"]
+    scores = [(one["status"], one["metadata"], one["metrics"].get("mean")) for one in reports]
+    assert scores == [("COMPLETED", {"num_examples": 2, "rollouts_per_example": 2}, 1)], printed
+
+
+@pytest.mark.slow
+def test_prime_installs_what_an_environment_depends_on_here(hub, prime_for, publish):
+    prime, base = prime_for(), publish("prime-base", "0.1")
+    publish("prime-top", "1.0", base["requirement"])
+    printed = prime("env", "install", "admin/prime-top")
+    assert prime.python("import prime_base; print(prime_base.ORIGIN)") == "admin 0.1", printed
 
 
 @pytest.mark.slow

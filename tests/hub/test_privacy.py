@@ -141,8 +141,8 @@ def make_private_environment(people, wheel, base_url):
     mark_as_passed()
     # In use by the build, the files also outlast the walk's deletions, which no rollback undoes.
     release = Release.objects.get()
-    for file, blob in ((wheel, release.wheel), (source, release.source)):
-        Build.objects.get().dependencies.create(filename=file.name, wheel=blob)
+    for name, blob in {wheel.name: release.wheel, "a-1-py3-none-any.whl": release.source}.items():
+        Build.objects.get().dependencies.create(filename=name, wheel=blob)
     founder.put("/api/v1/teams/acme/members/member", {"role": "admin"})
     founder.put(f"{ENVIRONMENT}/grants/buyer")
     for caller in (member, people["a former grantee"]):
