@@ -1,4 +1,4 @@
-from django.urls import include, path, re_path, register_converter
+from django.urls import URLPattern, URLResolver, include, path, re_path, register_converter
 from django.urls.converters import StringConverter
 from django.views.generic import RedirectView
 
@@ -42,7 +42,7 @@ _environments = [
     path(f"{BY_NAME}/@<version>/files/<filename>", environments.SignedFileView.as_view()),
 ]
 
-_api = [
+_api: list[URLPattern | URLResolver] = [
     path("user/whoami", accounts.WhoamiView.as_view()),
     path("user/teams", accounts.TeamsView.as_view()),
     path("teams/<team_id>/members", accounts.MembersView.as_view()),

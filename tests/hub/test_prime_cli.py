@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from rlhub.engine.completions import answer
+from tests.support.model_server import add_up, reply
 from tests.support.packages import V1, make_folder
 from tests.support.prime import Prime, install_prime
 from tests.support.running_hub import RunningHub
@@ -171,7 +173,11 @@ def test_a_classic_package_is_checked_and_installed_with_its_bound(hub, prime_fo
 
 @pytest.mark.slow
 def test_vf_eval_reports_its_score_as_it_runs(hub, prime_for, model_server, tmp_path):
-    prime = prime_for("modernist")
+    def streamed_sum(request):
+        media_type, body = answer(request, json.loads(reply(add_up(request))[2]), "adder")
+        return 200, {"Content-Type": media_type}, body
+
+    prime, model_server.answer = prime_for("modernist"), streamed_sum
     folder = make_folder(tmp_path / "sums", code=V1, requires=["verifiers>=0.4"])
     prime("env", "push", "--path", folder, "--visibility", "PRIVATE")
     prime("env", "install", "modernist/sums")
