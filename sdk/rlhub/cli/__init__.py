@@ -13,6 +13,8 @@ from rlhub.cli import (
     authoring,
     boards,
     comparing,
+    configuring,
+    dry_running,
     endpoints,
     evaluating,
     finding,
@@ -58,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         runs,
         boards,
         learning,
+        dry_running,
+        configuring,
         accounts,
     ]
     for subject in subjects:

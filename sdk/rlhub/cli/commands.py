@@ -1,6 +1,7 @@
 """What the commands share: how one is declared, asks first, and waits for the hub."""
 
 import argparse
+import json
 import math
 import os
 import sys
@@ -56,6 +57,10 @@ def add_shared_model(parser: argparse.ArgumentParser) -> None:
 
 def add_local_options(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument("--no-sandbox", action="store_true", help="run it with your own rights")
+    add_loader_arguments(parser)
+
+
+def add_loader_arguments(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--arg",
         action="append",
@@ -63,6 +68,20 @@ def add_local_options(parser: "argparse._ActionsContainer") -> None:
         metavar="NAME=VALUE",
         help="for its loader; repeatable",
     )
+
+
+def loader_arguments(arguments: argparse.Namespace) -> Json:
+    """Each --arg. A value is JSON if it reads as that, and else text."""
+    given = {}
+    for text in arguments.arg:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise RlhubError(f"--arg takes NAME=VALUE, such as difficulty=3, not {text!r}.")
+        try:
+            given[name] = json.loads(value)
+        except ValueError:
+            given[name] = value
+    return given
 
 
 def finite(text: str) -> float:

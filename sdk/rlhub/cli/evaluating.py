@@ -7,13 +7,18 @@ from functools import partial
 from rlhub.cli.authoring import MODES, MODES_HELP
 from rlhub.cli.commands import (
     REF_HELP,
-    SERVERS,
     Commands,
     add_command,
     add_local_options,
-    finite,
     key_from,
     wait_for_verdict,
+)
+from rlhub.cli.model_options import (
+    ROLE_MODEL_HELP,
+    add_model_options,
+    flags,
+    refuse_mock_with_model,
+    sampling_of,
 )
 from rlhub.cli.output import note, say, say_json
 from rlhub.cli.runs import WAIT_HELP, describe_run, follow_run
@@ -31,13 +36,8 @@ def register(commands: Commands) -> None:
         "refs", nargs="+", metavar="ref", help=f"{REF_HELP}; with --local, or a folder"
     )
     parser.add_argument("--taskset", help="NAME, or NAME@2; with --local, else its own tasks")
-    parser.add_argument("--model", help="the model's name at the endpoint")
-    parser.add_argument("--base-url", help="such as https://api.example.com/v1, or ollama or vllm")
-    parser.add_argument("--api-key-env", metavar="VAR", help="the variable that holds the key")
-    parser.add_argument("--endpoint", help="a saved one, in place of the three above")
-    parser.add_argument("--temperature", type=finite)
-    parser.add_argument("--top-p", type=finite)
-    parser.add_argument("--max-tokens", type=int)
+    add_model_options(parser)
+    parser.add_argument("--endpoint", help="a saved one, in place of the model, address and key")
     parser.add_argument("--concurrency", type=int, default=4, help="episodes at once (default: 4)")
     parser.add_argument("--rollouts", type=int, default=1, help="episodes a task (default: 1)")
     parser.add_argument("--token-budget", type=int, help="stop, with no score, after this many")
@@ -50,7 +50,7 @@ def register(commands: Commands) -> None:
     local.add_argument("--local", action="store_true", help="play here, not on the hub")
     local.add_argument("--mock", choices=MODES, help=f"with no model: {MODES_HELP}")
     local.add_argument("--tasks", "-n", type=int, help="how many (default: 20, or a whole taskset)")
-    local.add_argument("--role-model", help="the judge, user and opponent, at the same endpoint")
+    local.add_argument("--role-model", help=ROLE_MODEL_HELP)
     local.add_argument("--upload", action="store_true", help="send the rewards, as self-reported")
     local.add_argument("--owner", help="whose release a folder is (default: yours)")
     add_local_options(local)
@@ -59,10 +59,7 @@ def register(commands: Commands) -> None:
 def evaluate(arguments: Namespace) -> int:
     """Have the hub play every task of a taskset against a model; or play here, with --local."""
     _require_fitting_flags(arguments)
-    arguments.base_url = SERVERS.get(arguments.base_url, arguments.base_url)
-    key = key_from(arguments.api_key_env)
-    given = {name: vars(arguments)[name] for name in ("temperature", "top_p", "max_tokens")}
-    sampling = {name: value for name, value in given.items() if value is not None}
+    key, sampling = key_from(arguments.api_key_env), sampling_of(arguments)
     if arguments.local:
         from rlhub.cli.local_eval import evaluate_locally
 
@@ -108,20 +105,16 @@ def _evaluate_on_hub(arguments: Namespace, key: str, sampling: Json) -> list[Jso
 
 
 def _require_fitting_flags(arguments: Namespace) -> None:
-    def flags(*names: str, given: bool) -> str:
-        chosen = (name for name in names if bool(getattr(arguments, name)) == given)
-        return ", ".join(f"--{name.replace('_', '-')}" for name in chosen)
-
-    if arguments.local and (hub_only := flags(*_HUB_ONLY, given=True)):
+    named = partial(flags, arguments)
+    if arguments.local and (hub_only := named(*_HUB_ONLY, given=True)):
         arguments.refuse(f"{hub_only} cannot be used with --local")
-    if not arguments.local and (local_only := flags(*_LOCAL_ONLY, given=True)):
+    if not arguments.local and (local_only := named(*_LOCAL_ONLY, given=True)):
         arguments.refuse(f"{local_only} can be used only with --local")
-    if arguments.mock and (both := flags("model", "base_url", "role_model", given=True)):
-        arguments.refuse(f"--mock takes the place of {both}")
-    if arguments.endpoint and (both := flags("model", "base_url", "api_key_env", given=True)):
+    refuse_mock_with_model(arguments)
+    if arguments.endpoint and (both := named("model", "base_url", "api_key_env", given=True)):
         arguments.refuse(f"--endpoint takes the place of {both}")
     needed = [] if arguments.mock or arguments.endpoint else ["model", "base_url"]
-    if missing := flags(*needed, *([] if arguments.local else ["taskset"]), given=False):
+    if missing := named(*needed, *([] if arguments.local else ["taskset"]), given=False):
         arguments.refuse(
             f"the following arguments are required: {missing}{' (or --mock)' * arguments.local}"
         )

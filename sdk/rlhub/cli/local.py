@@ -1,14 +1,14 @@
-"""What `check`, `audit`, `mock` and `eval --local` share: building and checking on this machine.
+"""What the commands that run an environment share: building and checking it on this machine.
 
 Only they import this, and late, since the engine is slow to import.
 """
 
-import json
 from argparse import Namespace
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rlhub.cli.commands import loader_arguments
 from rlhub.cli.output import note, warn_of
 from rlhub.client import Client, Json
 from rlhub.engine.build import LockedWheel
@@ -49,7 +49,7 @@ def check_package(package: Package, arguments: Namespace, release: Json | None =
     require_true_record(package.wheel)
     subject = subject_of(package, _environments_needed_by(package.wheel, release))
     profile = subject.profile
-    given = {**profile.settings.arguments, **dict(map(_argument, arguments.arg))}
+    given = {**profile.settings.arguments, **loader_arguments(arguments)}
     profile = replace(profile, settings=replace(profile.settings, arguments=given))
     if release:
         profile = replace(profile, bounds=release["bounds"] or profile.bounds)
@@ -83,16 +83,6 @@ def connect(stack: ExitStack, base_url: str, name: str, key: str, sampling: Json
     return stack.enter_context(
         closing(Model(base_url, key=key, name=name, sampling=sampling, allowed=allowed))
     )
-
-
-def _argument(text: str) -> tuple[str, object]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise RlhubError(f"--arg takes NAME=VALUE, such as difficulty=3, not {text!r}.")
-    try:
-        return name, json.loads(value)
-    except ValueError:
-        return name, value
 
 
 def _environments_needed_by(wheel: Wheel, release: Json | None) -> list[Wheel]:

@@ -26,18 +26,18 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "pull", pull)
-    _add_require(parser)
+    add_require(parser)
     parser.add_argument("ref", help=REF_HELP)
     parser.add_argument("--target", type=Path, help="a new or empty folder (default: its name)")
 
     parser = add_command(commands, "install", install)
-    _add_require(parser)
+    add_require(parser)
     parser.add_argument("ref", help=REF_HELP)
     parser.add_argument("--yes", "-y", action="store_true", help="change packages that you have")
     _add_dry_run(parser)
 
     parser = add_command(commands, "lock", lock)
-    _add_require(parser)
+    add_require(parser)
     parser.add_argument("refs", nargs="+", metavar="ref", help=REF_HELP)
     parser.add_argument(
         "--with",
@@ -55,7 +55,7 @@ def register(commands: Commands) -> None:
     _add_dry_run(parser)
 
 
-def _add_require(parser: ArgumentParser) -> None:
+def add_require(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--require",
         choices=REQUIREMENTS,

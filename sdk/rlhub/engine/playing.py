@@ -19,7 +19,7 @@ NumberedTask = tuple[int, Json | int]
 def play_tasks(
     runnable: Runnable,
     tasks: Iterable[NumberedTask],
-    policy: Policy,
+    policy: Policy | Mapping[int, Policy],
     concurrency: int,
     roles: Mapping[str, Policy] | None = None,
     pace: Callable[[int], int] | None = None,
@@ -28,6 +28,8 @@ def play_tasks(
 
     When a sandbox stops, the episodes that shared it are played again one at a time, and only
     one that stops a sandbox by itself is charged with that.
+
+    `policy` plays them all, or is a policy for each number. A number is its episode's seed too.
 
     `pace` is told how many episodes are in play, once a second or more, and gives how many may be.
     """
@@ -48,7 +50,8 @@ def play_tasks(
                 source, places = (suspects, min(places, 1)) if is_alone else (waiting, places)
                 while source and len(playing) < places and not is_stopped:
                     number, task = source.popleft()
-                    playing[pool.submit(session.play, task, policy, number, roles)] = (number, task)
+                    player = policy[number] if isinstance(policy, Mapping) else policy
+                    playing[pool.submit(session.play, task, player, number, roles)] = (number, task)
                 if not playing:
                     time.sleep(PACE_SECONDS)
                 for future in wait(playing, PACE_SECONDS, FIRST_COMPLETED).done:

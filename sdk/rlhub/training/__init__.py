@@ -1,0 +1,1 @@
+"""From a release to training: a mock trainer, and the configuration of a real one."""

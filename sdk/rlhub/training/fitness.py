@@ -1,0 +1,141 @@
+"""Whether prime-rl can load a release, how, and what will differ from the hub's checks."""
+
+import ast
+import re
+import shlex
+import zipfile
+from collections.abc import Iterator
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rlhub.errors import RlhubError
+from rlhub.packages.archives import MAX_TEXT_BYTES
+from rlhub.packages.frameworks import CLASSIC
+from rlhub.packages.profile import read_profile
+from rlhub.packages.wheel import Wheel
+from rlhub.runner.protocol import Json
+from rlhub.training.prime_rl import OFF, PYTHON, REVISIONS, Source
+
+_READ_AS_A_VALUE = re.compile(r"true|false|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def source_of(release: Json, wheel: Wheel, checks: list[Json], given: Json) -> Source:
+    """Raises RlhubError where no configuration could work."""
+    ref, profile = release["ref"], read_profile(wheel)
+    if not profile.adapter:
+        raise RlhubError(f"prime-rl loads only verifiers environments, and {ref} is not one.")
+    if profile.adapter not in REVISIONS:
+        raise RlhubError(
+            f"prime-rl loads only verifiers environments, and {ref} is for {profile.adapter}: "
+            "give `rlhub.load` to a trainer of that kind, or try it with `rlhub dry-run`."
+        )
+    if not _allows_prime_rl_python(wheel):
+        raise RlhubError(
+            f"prime-rl runs on Python {PYTHON}, and {ref} needs {wheel.requires_python}: "
+            "choose a release that allows it."
+        )
+    if release.get("lost_source"):
+        raise RlhubError(f"{ref} cannot be installed. {release['lost_source']}")
+    seats = [seat.rpartition(": ")[0] for seat in _facts(checks, "seats")]
+    return Source(
+        framework=profile.adapter,
+        # It becomes a file's name, so it has no slash.
+        label=f"{release['owner']}--{release['name']}--{release['version']}",
+        module=profile.module,
+        arguments={**profile.settings.arguments, **given},
+        seats=seats or ["agent"],
+        has_harness=_exports_a_harness(wheel),
+    )
+
+
+def install_command(release: Json) -> str:
+    """The hub's, by URL and digest. prime-rl breaks on any verifiers but its own."""
+    return f"echo verifiers | {release['install']['uv']} --excludes -"
+
+
+def cautions(release: Json, wheel: Wheel, checks: list[Json], source: Source) -> Iterator[str]:
+    revision = REVISIONS[source.framework]
+    if source.framework == CLASSIC:
+        yield f"It is a classic environment: prime-rl dropped those after {revision.name}."
+    if release["verdict"] != "pass":
+        yield (
+            f"Its verdict is {release['verdict']}, so it may not run, and its seats and judges "
+            f"may be unknown: see `rlhub info {shlex.quote(release['ref'])}`."
+        )
+    wanted = _verifiers_wanted(wheel) & SpecifierSet(
+        ",".join(str(Requirement(bound).specifier) for bound in release["bounds"])
+    )
+    if not wanted.contains(revision.verifiers, prereleases=True):
+        yield (
+            f"It asks for verifiers{wanted}, but will run on prime-rl's own, which is near "
+            f"{revision.verifiers}. It fails there if it uses what that lacks."
+        )
+    elif source.framework != CLASSIC:
+        yield f"The hub checks it on a newer verifiers than prime-rl's own ({revision.verifiers})."
+    if len(source.seats) > 1:
+        yield f"The model plays all its seats ({', '.join(source.seats)}) unless you set others."
+    elif roles := sorted(set(_facts(checks, "roles"))):
+        yield (
+            f"It calls a {' and a '.join(roles)} at an address of its own choice, which may be "
+            "Prime's or OpenAI's, and sends episodes there: point it at yours, as its README says."
+        )
+    if release.get("data"):
+        yield "It downloads data as it loads, and prime-rl does not use the hub's frozen copy."
+    for name in _retyped_arguments(source):
+        yield f"prime-rl will not read the argument {name} as text, though it is written so."
+
+
+def _facts(checks: list[Json], name: str) -> list[str]:
+    return [str(one) for check in checks for one in check.get("facts", {}).get(name, [])]
+
+
+def _allows_prime_rl_python(wheel: Wheel) -> bool:
+    allowed = SpecifierSet(wheel.requires_python)
+    return any(allowed.contains(f"{PYTHON}.{patch}") for patch in range(30))
+
+
+def _verifiers_wanted(wheel: Wheel) -> SpecifierSet:
+    wanted = SpecifierSet()
+    for requirement in map(Requirement, wheel.dependencies):
+        if canonicalize_name(requirement.name) == "verifiers" and not requirement.marker:
+            wanted &= requirement.specifier
+    return wanted
+
+
+def _retyped_arguments(source: Source) -> list[str]:
+    texts = {name: value for name, value in source.arguments.items() if isinstance(value, str)}
+    if source.framework != CLASSIC:
+        return [name for name, text in texts.items() if text == OFF]
+    # It takes a table that has only text for one from its command line, and converts it.
+    is_converted = len(texts) == len(source.arguments)
+    return [
+        name for name, text in texts.items() if is_converted and _READ_AS_A_VALUE.fullmatch(text)
+    ]
+
+
+def _exports_a_harness(wheel: Wheel) -> bool:
+    """By the names in `__all__`, and their bases. The code is parsed, never run."""
+    paths = (f"{wheel.module}/__init__.py", f"{wheel.module}.py")
+    path = next((one for one in paths if one in wheel.digests), None)
+    if path is None:
+        return False
+    with zipfile.ZipFile(wheel.path) as archive, archive.open(path) as stream:
+        content = stream.read(MAX_TEXT_BYTES)
+    try:
+        statements = ast.parse(content).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    exported: list[str] = []
+    harnesses = set()
+    for statement in statements:
+        match statement:
+            case ast.Assign([ast.Name("__all__")], ast.List(names) | ast.Tuple(names)):
+                exported = [str(one.value) for one in names if isinstance(one, ast.Constant)]
+            case ast.ClassDef(name, bases) if any("Harness" in ast.unparse(one) for one in bases):
+                harnesses.add(name)
+    return any(
+        name.endswith("Harness") or (name in harnesses and not name.endswith("Config"))
+        for name in exported
+    )
