@@ -38,6 +38,8 @@ def source_of(release: Json, wheel: Wheel, checks: list[Json], given: Json) -> S
         )
     if release.get("lost_source"):
         raise RlhubError(f"{ref} cannot be installed. {release['lost_source']}")
+    if profile.adapter != CLASSIC:
+        _require_known_seats(release, checks)
     seats = [seat.rpartition(": ")[0] for seat in _facts(checks, "seats")]
     return Source(
         framework=profile.adapter,
@@ -64,12 +66,10 @@ def cautions(release: Json, wheel: Wheel, checks: list[Json], source: Source) ->
             f"Its verdict is {release['verdict']}, so it may not run, and its seats and judges "
             f"may be unknown: see `rlhub info {shlex.quote(release['ref'])}`."
         )
-    wanted = _verifiers_wanted(wheel) & SpecifierSet(
-        ",".join(str(Requirement(bound).specifier) for bound in release["bounds"])
-    )
-    if not wanted.contains(revision.verifiers, prereleases=True):
+    unmet = _unmet_bound([*wheel.dependencies, *release["bounds"]], revision.verifiers)
+    if unmet:
         yield (
-            f"It asks for verifiers{wanted}, but will run on prime-rl's own, which is near "
+            f"It asks for verifiers{unmet}, but will run on prime-rl's own, which is near "
             f"{revision.verifiers}. It fails there if it uses what that lacks."
         )
     elif source.framework != CLASSIC:
@@ -87,6 +87,21 @@ def cautions(release: Json, wheel: Wheel, checks: list[Json], source: Source) ->
         yield f"prime-rl will not read the argument {name} as text, though it is written so."
 
 
+def _require_known_seats(release: Json, checks: list[Json]) -> None:
+    """Only loading a v1 environment shows what must be configured, and the hub's checks load it."""
+    ref = release["ref"]
+    if release["verdict"] == "pending" and not checks:
+        raise RlhubError(
+            f"The hub has not yet checked {ref}, so its seats are unknown: "
+            f"try again when `rlhub info {shlex.quote(ref)}` shows a verdict."
+        )
+    if any(check.get("needs") == "a container" for check in checks):
+        raise RlhubError(
+            f"{ref} needs a container, and this configures only a subprocess: "
+            "choose its runtime and harness by hand, as its README says."
+        )
+
+
 def _facts(checks: list[Json], name: str) -> list[str]:
     return [str(one) for check in checks for one in check.get("facts", {}).get(name, [])]
 
@@ -96,12 +111,13 @@ def _allows_prime_rl_python(wheel: Wheel) -> bool:
     return any(allowed.contains(f"{PYTHON}.{patch}") for patch in range(30))
 
 
-def _verifiers_wanted(wheel: Wheel) -> SpecifierSet:
-    wanted = SpecifierSet()
-    for requirement in map(Requirement, wheel.dependencies):
-        if canonicalize_name(requirement.name) == "verifiers" and not requirement.marker:
-            wanted &= requirement.specifier
-    return wanted
+def _unmet_bound(requirements: list[str], version: str) -> str:
+    """The first on verifiers that shuts out this version, or nothing."""
+    for one in map(Requirement, requirements):
+        is_verifiers = canonicalize_name(one.name) == "verifiers" and not one.marker
+        if is_verifiers and not one.specifier.contains(version, prereleases=True):
+            return str(one.specifier)
+    return ""
 
 
 def _retyped_arguments(source: Source) -> list[str]:
