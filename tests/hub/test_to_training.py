@@ -1,15 +1,9 @@
 """From a release on a real hub to `dry-run` and `config`."""
 
 import json
-import subprocess
-import tomllib
 
 import pytest
-from uv import find_uv_bin
 
-from rlhub.packages.frameworks import V1
-from rlhub.training.prime_rl import REVISIONS
-from tests.support.kinds import V1_CONVERSATION
 from tests.support.packages import make_wheel, stepper
 
 
@@ -49,27 +43,3 @@ def test_a_checkpoint_on_a_taskset_resumes_only_on_its_own_release(hub, tmp_path
     assert "is of admin/stroll@1.0, not admin/stroll@2.0" in refused.stderr
     resumed = hub.json("dry-run", "admin/stroll@1.0", "--steps=2", "--resume", *flags)
     assert resumed["steps"][:1] == first["steps"]
-
-
-@pytest.mark.slow
-def test_verifiers_itself_accepts_the_environment_table(hub, trainer, tmp_path):
-    """prime-rl is not on PyPI, but it hands this table to verifiers, which is."""
-    wheel = make_wheel(tmp_path, "chat", code=V1_CONVERSATION, requires=["verifiers"])
-    hub.client.publish("admin/chat", wheel)
-    assert hub.verdict("admin/chat") == "pass"
-    hub.json("config", "admin/chat", cwd=tmp_path)
-    config = tomllib.loads((tmp_path / "rl.toml").read_text())
-    (source,) = config["orchestrator"]["train"]["source"]
-
-    python = trainer.virtualenv / "bin/python"
-    pinned = f"verifiers=={REVISIONS[V1].verifiers}"
-    subprocess.run([find_uv_bin(), "pip", "install", "-qp", python, wheel, pinned], check=True)
-    script = (
-        "import json, sys; from verifiers.v1.utils.loaders import resolve_env_config;"
-        "env = resolve_env_config(json.load(sys.stdin));"
-        "print(env.user.runtime.type, env.assistant.runtime.type, env.assistant.harness.id)"
-    )
-    read = subprocess.check_output(
-        [python, "-c", script], input=json.dumps(source["env"]), text=True
-    )
-    assert read.split() == ["subprocess", "subprocess", "null"]

@@ -2,13 +2,18 @@
 
 import json
 import shlex
+import subprocess
 import tomllib
 from types import SimpleNamespace
 
 import pytest
+from uv import find_uv_bin
 
 from rlhub.cli import configuring, main
+from rlhub.training.prime_rl import REVISIONS
+from tests.support.kinds import V1_CONVERSATION
 from tests.support.packages import V1, make_wheel, stepper
+from tests.support.trainer import make_virtualenv
 
 DIGEST = "sha256:" + "a" * 64
 LOADED = {"id": "load", "needs": "", "facts": {}}
@@ -158,3 +163,22 @@ def test_a_file_is_replaced_only_by_force(config, tmp_path):
     assert "add --force" in config().refusal
     assert (tmp_path / "rl.toml").read_text() == "mine"
     assert config("--force").toml["max_steps"] == 100
+
+
+@pytest.mark.slow
+def test_verifiers_itself_accepts_the_environment_table(config, tmp_path):
+    """prime-rl is not on PyPI, but it hands this table to verifiers, which is."""
+    checks = [{**LOADED, "facts": {"seats": ["user: user", "assistant: policy"]}}]
+    source = source_in(config(code=V1_CONVERSATION, checks=checks))
+    python = make_virtualenv(tmp_path / "trainer") / "bin/python"
+    needed = [*tmp_path.glob("hub/*.whl"), f"verifiers=={REVISIONS['verifiers-v1'].verifiers}"]
+    subprocess.run([find_uv_bin(), "pip", "install", "-qp", python, *needed], check=True)
+    script = (
+        "import json, sys; from verifiers.v1.utils.loaders import resolve_env_config;"
+        "env = resolve_env_config(json.load(sys.stdin));"
+        "print(env.user.runtime.type, env.assistant.runtime.type, env.assistant.harness.id)"
+    )
+    read = subprocess.check_output(
+        [python, "-c", script], input=json.dumps(source["env"]), text=True
+    )
+    assert read.split() == ["subprocess", "subprocess", "null"]
