@@ -18,8 +18,8 @@ _SECRET_SEEDS = range(1 << 28, (1 << 32) - (1 << 24))
 def draw_seeds(release: Release, count: int, id: str) -> Iterator[bytes]:
     if release.framework not in SEEDED:
         raise Refusal(
-            f"The tasks of {release} are not seeds, as those of Gymnasium and reasoning-gym are: "
-            "push a file of tasks."
+            f"The tasks of {release} are not seeds, as those of Gymnasium, TextArena, OpenEnv and "
+            "reasoning-gym are: push a file of tasks."
         )
     loaded = Check.objects.filter(release=release, build__is_current=True, name="load").first()
     if id and loaded and id not in loaded.facts.get("ids", [id]):

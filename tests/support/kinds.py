@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 import pytest
 
+from rlhub.engine.build.index import choose_wheels
 from rlhub.engine.policies import Script, text_of
+from rlhub.engine.programs import provide_python
 from rlhub.packages.project import make_package
 from rlhub.packages.templates import EXAMPLES
+from tests.support import frameworks
 from tests.support.packages import V1, classic, make_wheel
 
 V1_TOOLS = """
@@ -200,6 +203,11 @@ def add_by_tool(question):
     yield (yield "add", dict(zip("ab", numbers(question), strict=True)))
 
 
+def open_safe(question):
+    yield "turn_dial", {"number": sum(numbers(question))}
+    yield "Done."
+
+
 @dataclass(frozen=True)
 class Kind:
     make: Callable
@@ -208,6 +216,12 @@ class Kind:
     winner: Player | None = None
     """Without one, the task's reference reply must win, unless it has no sure way to."""
     is_winnable: bool = True
+    standing: str = ""
+    """Of its audit, which must find nothing but `findings`."""
+    findings: tuple[str, ...] = ()
+    python: str = ""
+    """If a trainer needs one series."""
+    varies_its_opening: bool = True
 
 
 def example(name):
@@ -217,6 +231,16 @@ def example(name):
 def package(name, code, *requires, **files):
     files = {f"{stem}.py" if stem != "toml" else "rlhub.toml": text for stem, text in files.items()}
     return lambda folder: make_wheel(folder, name, code=code, requires=requires, files=files)
+
+
+def thin(name, requirement, settings):
+    """It has no code: only a dependency, and ids."""
+    return package(name, "pass", requirement, toml=settings)
+
+
+def library(name, python):
+    """Its own wheel, from the index."""
+    return lambda folder: choose_wheels([name], provide_python(python), "--no-deps")[0].fetch().path
 
 
 QUICK = {
@@ -240,6 +264,75 @@ HEAVY = {
         package("doors", "import minigrid", "minigrid"), "OrderEnforcing", is_winnable=False
     ),
     "reasoning-gym": Kind(package("doubling", GENERATOR, "reasoning-gym"), "Doubling"),
+    "TextArena solo": Kind(
+        package("riddles", frameworks.RIDDLES, "textarena"),
+        "LLMObservationWrapper",
+        standing="audited",
+    ),
+    "TextArena duel": Kind(
+        thin("noughts", "textarena", "ids = ['TicTacToe-v0']\nreward_range = [-1, 1]"),
+        "ActionFormattingWrapper",
+        is_winnable=False,
+        standing="inconclusive",
+        varies_its_opening=False,
+    ),
+    "TextArena hidden number": Kind(
+        thin("guessing", "textarena", "ids = ['GuessTheNumber-v0']"),
+        "ActionFormattingWrapper",
+        is_winnable=False,
+        standing="inconclusive",
+        varies_its_opening=False,
+    ),
+    "TextArena library": Kind(
+        library("textarena", "3.12"),
+        "ActionFormattingWrapper",
+        is_winnable=False,
+        standing="inconclusive",
+    ),
+    "Inspect": Kind(frameworks.inspect_wheel, "Task", standing="audited"),
+    "Inspect tools": Kind(
+        package("abacus", frameworks.INSPECT_TOOLS, "inspect-ai"),
+        "Task",
+        Player(add_by_tool),
+        standing="audited",
+    ),
+    "OpenEnv": Kind(frameworks.openenv_wheel, "SafeEnvironment", standing="audited"),
+    "OpenEnv MCP": Kind(
+        package("vault", frameworks.OPENENV_TOOLS, "openenv-core"),
+        "Vault",
+        Player(open_safe),
+        standing="audited",
+    ),
+    "NetHack": Kind(
+        thin(
+            "dungeon",
+            "nle",
+            "ids = ['nle:NetHackScore-v0']\nreward_range = [-100, 10000]\n"
+            "[arguments]\nmax_episode_steps = 100",
+        ),
+        "TimeLimit",
+        is_winnable=False,
+        standing="inconclusive",
+    ),
+    "old gym": Kind(
+        package("coin", frameworks.OLD_GYM, "gym"), "OrderEnforcing", standing="audited"
+    ),
+    "Procgen": Kind(
+        thin("mazes", "procgen", "ids = ['procgen:procgen-maze-v0']"),
+        "OrderEnforcing",
+        is_winnable=False,
+        standing="inconclusive",
+        python="3.10",
+        varies_its_opening=False,
+    ),
+    "Procgen library": Kind(
+        library("procgen", "3.10"),
+        "OrderEnforcing",
+        is_winnable=False,
+        standing="inconclusive",
+        python="3.10",
+        varies_its_opening=False,
+    ),
 }
 KINDS = [
     *(pytest.param(kind, id=name) for name, kind in QUICK.items()),

@@ -15,7 +15,6 @@ from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable
 from rlhub.engine.steps import Steps, take_steps
-from rlhub.packages.frameworks import FRAMEWORKS
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
 from rlhub.text import counted, format_size
@@ -59,7 +58,7 @@ def run_checks(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcom
     newest = _attempt(subject, sandbox, progress)
     if not (newest.built and newest.failure and newest.verdict.verdict == "fail"):
         return newest
-    framework, tried = FRAMEWORKS[subject.profile.adapter], newest.built.framework_version
+    framework, tried = subject.profile.framework, newest.built.framework_version
     python = newest.built.runnable.virtualenv.python
     versions = older_versions(newest.failure, subject.wheel, framework, tried, python)
     for version in versions:
@@ -93,7 +92,7 @@ def _stated_obstacle(profile: Profile) -> Check | None:
         summary = f"Its rlhub.toml says that it needs {settings.needs}."
         return Check("build", "inconclusive", summary, remedy, needs=settings.needs)
     if not profile.adapter:
-        summary = "It is for none of verifiers, Gymnasium and reasoning-gym, as far as it shows."
+        summary = "It is for no framework that the hub runs, as far as it shows."
         remedy = f"Depend on its framework, or name it in rlhub.toml. {remedy}"
         return Check("build", "inconclusive", summary, remedy, needs="a supported framework")
     return None
@@ -109,7 +108,7 @@ def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress) -> Outcome:
     except Failure as failure:
         failure.remedy = failure.remedy or "Fix the error in the log, then raise the version."
         return Outcome([Check.of_failure("build", failure, failure.log)])
-    framework = FRAMEWORKS[profile.adapter]
+    framework = profile.framework
     versions = dict(parse_wheel_filename(one.filename)[:2] for one in (release, *lock.dependencies))
     version = versions[framework.distribution]
     contents = f"Python {lock.python} and {counted(len(lock.dependencies), 'wheel')}"

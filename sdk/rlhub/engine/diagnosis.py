@@ -9,7 +9,6 @@ from rlhub.engine.data import too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
 from rlhub.engine.fallback import missing_from
 from rlhub.engine.proxy import Proxy
-from rlhub.packages.frameworks import FRAMEWORKS
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
 
@@ -83,7 +82,7 @@ def _left_out_of_wheel(failure: Failure, evidence: Evidence) -> bool:
 
 
 def _lacking_in_framework(failure: Failure, evidence: Evidence) -> bool:
-    framework = FRAMEWORKS[evidence.profile.adapter]
+    framework = evidence.profile.framework
     if missing := missing_from(framework, failure):
         name = framework.distribution
         failure.message = f"It uses {missing}, which {name} {evidence.framework_version} lacks."

@@ -85,6 +85,8 @@ class StandIn:
                 reply = _simplest(schema)
             case {"type": "json_object"}:
                 reply = "{}"
+            case _ if self.role == JUDGE and "GRADE: $LETTER" in str(request["messages"]):
+                reply = "GRADE: C"  # as Inspect's graders ask
             case _:
                 reply = "yes" if self.role == JUDGE else "Please go on."
         return Script(reply).complete(request)

@@ -17,11 +17,11 @@ from rlhub.engine.launching import launch
 from rlhub.engine.policies import Policy, RandomActions, stand_ins
 from rlhub.engine.proxy import Proxy
 from rlhub.engine.sandbox import Command, Sandbox
-from rlhub.engine.tickets import MAX_CALLS, Ticket
+from rlhub.engine.tickets import Ticket
 from rlhub.packages.frameworks import GYMNASIUM
 from rlhub.packages.profile import Profile
 from rlhub.packages.settings import MAX_REWARD
-from rlhub.runner.protocol import MAX_STEPS, SPLITS, Json
+from rlhub.runner.protocol import MAX_CALLS, MAX_STEPS, SPLITS, Json
 from rlhub.text import one_line, printable
 
 DOWNLOAD_PATIENCE = 5

@@ -7,9 +7,8 @@ import time
 from collections.abc import Mapping
 
 from rlhub.engine.policies import ModelError, Outage, Policy
-from rlhub.runner.protocol import Json
+from rlhub.runner.protocol import MAX_CALLS, Json
 
-MAX_CALLS = 200
 MAX_TRANSCRIPT_BYTES = 32 << 20
 # The environment chooses the conversation. The run alone chooses the model and its sampling.
 _RELAYED = ("messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop")

@@ -3,20 +3,35 @@
 import re
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import MAX_TEXT_BYTES
-from rlhub.packages.frameworks import FRAMEWORKS, SEEDED, SIGNS, V1, detect
+from rlhub.packages.frameworks import (
+    CLASSIC,
+    FRAMEWORKS,
+    INSPECT,
+    INSPECT_TASK,
+    OPENENV,
+    OPENENV_APP,
+    OPENENV_CLASS,
+    SIGNS,
+    V1,
+    Framework,
+    detect,
+)
 from rlhub.packages.settings import Settings, read_settings
 from rlhub.packages.wheel import Wheel
 from rlhub.toml import parse_toml
 
 _KEY_VARIABLE = re.compile(rb"""["']([A-Z][A-Z0-9_]{0,60}_API_KEY)["']""")
 _MAX_KEY_VARIABLES = 100
+_INSPECT_ENTRY_POINT = re.compile(
+    rb"(?m)^\[inspect_ai\]\s{1,9}[^=\[\n]{1,200}= {0,9}([\w.]{1,200})"
+)
 _SCRIPT_HEADER = re.compile(rb"(?m)^# /// script\r?\n((?:#.*\n){1,200}?)# ///\r?$")
 
 
@@ -32,10 +47,18 @@ class Profile:
     """Requirements to add to the wheel's own, so that its framework still runs it."""
     script_requirements: list[str] = field(default_factory=list)
     """What its PEP 723 scripts name, which the framework would install as it runs them."""
+    distribution: str = ""
+    """The name under which it depends on its framework."""
+
+    @property
+    def framework(self) -> Framework:
+        known = FRAMEWORKS[self.adapter]
+        return replace(known, distribution=self.distribution or known.distribution)
 
 
 def read_profile(wheel: Wheel) -> Profile:
-    signs: set[str] = set()
+    signs: dict[str, set[str]] = {}
+    entry_points = b""
     variables: set[bytes] = set()
     script_requirements: set[str] = set()
     settings, own_module = Settings(), _own_module(wheel)
@@ -43,25 +66,52 @@ def read_profile(wheel: Wheel) -> Profile:
         for info in archive.infolist():
             path = PurePosixPath(info.filename)
             is_settings = str(path) in ("rlhub.toml", f"{own_module}/rlhub.toml")
-            if is_settings or path.suffix == ".py":
+            is_entry_points = str(path) == f"{wheel.dist_info}/entry_points.txt"
+            if is_settings or is_entry_points or path.suffix == ".py":
                 with archive.open(info) as stream:
                     content = stream.read(MAX_TEXT_BYTES)
                 if is_settings:
                     settings = read_settings(content)
-                signs.update(name for name, sign in SIGNS.items() if sign.search(content))
+                if is_entry_points:
+                    entry_points = content
+                signs[str(path)] = {name for name, sign in SIGNS.items() if sign.search(content)}
                 variables.update(_KEY_VARIABLE.findall(content))
                 script_requirements.update(_script_requirements(content))
-    adapter = settings.framework or detect(wheel, signs)
-    framework = FRAMEWORKS.get(adapter)
+    adapter = settings.framework or detect(wheel, set().union(*signs.values()))
+    framework = FRAMEWORKS[adapter].as_named_by(wheel) if adapter else None
     is_bounded = framework and framework.distribution != wheel.name
     return Profile(
         adapter=adapter,
-        module=own_module if adapter in SEEDED else wheel.module,
+        module=wheel.module
+        if adapter in (CLASSIC, V1, "")
+        else _defining_module(adapter, signs, entry_points) or own_module,
         settings=settings,
         key_variables=sorted(name.decode() for name in variables)[:_MAX_KEY_VARIABLES],
         bounds=[framework.distribution + framework.bound] if framework and is_bounded else [],
         script_requirements=sorted(script_requirements) if adapter == V1 else [],
+        distribution=framework.distribution if framework else "",
     )
+
+
+def _defining_module(adapter: str, signs: dict[str, set[str]], entry_points: bytes) -> str:
+    """Where Inspect and OpenEnv packages keep what they offer. `signs` are by file."""
+    if adapter == INSPECT and (stated := _INSPECT_ENTRY_POINT.search(entry_points)):
+        return stated[1].decode()
+    wanted = {
+        INSPECT: [{INSPECT_TASK}],
+        OPENENV: [{OPENENV, OPENENV_APP}, {OPENENV, OPENENV_CLASS}],
+    }
+    for needed in wanted.get(adapter, []):
+        found = [
+            parts
+            for path, shown in signs.items()
+            if shown >= needed
+            if (parts := path.removesuffix(".py").removesuffix("/__init__").split("/"))
+            if all(part.isidentifier() and not re.match("tests?($|_)", part) for part in parts[:-1])
+        ]
+        if found:
+            return ".".join(min(found, key=lambda parts: (parts[-1] != "app", len(parts), parts)))
+    return ""
 
 
 def _own_module(wheel: Wheel) -> str:

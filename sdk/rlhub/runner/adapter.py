@@ -1,5 +1,7 @@
 """What every framework's adapter provides."""
 
+import inspect
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -67,6 +69,28 @@ MODEL = "policy"
 """The gateway replaces this with the real model's name."""
 
 KEY_VARIABLE = "RLHUB_GATEWAY_API_KEY"
+
+
+def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
+    """Those that can be given by name."""
+    return {
+        name: one
+        for name, one in inspect.signature(function).parameters.items()
+        if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+    }
+
+
+def takes(function: Any, name: str) -> bool:
+    kinds = [one.kind for one in inspect.signature(function).parameters.values()]
+    return name in parameters_of(function) or inspect.Parameter.VAR_KEYWORD in kinds
+
+
+def defaults_of(function: Any, given: Json) -> dict[str, str]:
+    """The `arguments` of a description. Raises Needs if one has no value."""
+    values = {name: given.get(name, one.default) for name, one in parameters_of(function).items()}
+    if missing := [name for name, value in values.items() if value is inspect.Parameter.empty]:
+        raise Needs(f"the argument {', '.join(missing)}")
+    return {name: re.sub(r" at 0x\w+", "", repr(value)) for name, value in values.items()}
 
 
 def solved(solve: Any, *arguments: Any) -> Json:

@@ -24,13 +24,18 @@ def open_doorway(channel: socket.socket) -> str:
 
 
 async def ask_model(base_url: str, messages: list[Json]) -> str:
-    """For frameworks that bring no client of their own."""
-    url, body = urlsplit(base_url), json.dumps({"messages": messages}).encode()
+    response = await complete(base_url, {"messages": messages})
+    return str(response["choices"][0]["message"].get("content") or "")
+
+
+async def complete(base_url: str, request: Json) -> Json:
+    """A chat completion, for frameworks that bring no client of their own."""
+    url, body = urlsplit(base_url), json.dumps(request).encode()
     reader, writer = await asyncio.open_connection(url.hostname, url.port)
     head = f"POST {url.path}/chat/completions HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
     writer.write(head.encode() + body)
-    answer = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
+    answer: Json = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
     writer.close()
     if "error" in answer:
         raise RuntimeError(answer["error"]["message"])
-    return str(answer["choices"][0]["message"].get("content") or "")
+    return answer

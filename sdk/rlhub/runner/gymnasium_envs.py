@@ -10,8 +10,10 @@ from typing import Any
 import gymnasium
 import numpy
 
+from . import nethack
 from .adapter import Package, Score, solved
 from .doorway import ask_model
+from .old_gym import adopt_old_ids, old_entry_point
 from .protocol import MAX_STEPS, Json
 from .registered import SeededAdapter, choose_id, ids_of
 from .walking import palette_of, plain, shaped, walk
@@ -33,9 +35,10 @@ def load(package: Package) -> Any:
 
 def _ids(package: Package) -> list[str]:
     def home_of(spec: Any) -> str:
-        return str(getattr(spec.entry_point, "__module__", spec.entry_point))
+        entry_point = old_entry_point(spec) or spec.entry_point
+        return str(getattr(entry_point, "__module__", entry_point))
 
-    return ids_of(package, gymnasium.registry, home_of)
+    return ids_of(package, gymnasium.registry, home_of, adopt_old_ids)
 
 
 class GymnasiumAdapter(SeededAdapter):
@@ -45,7 +48,9 @@ class GymnasiumAdapter(SeededAdapter):
         super().__init__(package, _ids(package))
 
     def _start(self, task: Json, env: Any = None) -> tuple[Any, Any]:
-        env = env or gymnasium.make(task.get("id", self._id), **self._arguments)
+        id = task.get("id", self._id)
+        env = env or gymnasium.make(id, **{**nethack.steady_arguments(id), **self._arguments})
+        nethack.seed(env, task["seed"])
         # With the same seed, random actions would draw the very numbers that made the level.
         env.action_space.seed(task["seed"] + (1 << 32))
         return env, env.reset(seed=task["seed"])[0]
@@ -98,7 +103,8 @@ class GymnasiumAdapter(SeededAdapter):
         with contextlib.closing(env):
             while not is_over and steps < MAX_STEPS:
                 if base_url and not plan:
-                    shown = _as_json({"step": steps, "return": reward, "observation": observation})
+                    seen = nethack.readable(env, observation)
+                    shown = _as_json({"step": steps, "return": reward, "observation": seen})
                     reply = await ask_model(
                         base_url, [instructions, {"role": "user", "content": shown}]
                     )
@@ -112,7 +118,8 @@ class GymnasiumAdapter(SeededAdapter):
 
 
 def _step_limit(env: Any) -> int | None:
-    limit = env.spec.max_episode_steps or getattr(env.unwrapped, "max_steps", None)
+    own = (getattr(env.unwrapped, name, None) for name in ("max_steps", "_max_episode_steps"))
+    limit = env.spec.max_episode_steps or next(filter(None, own), None)
     return int(limit) if limit else None
 
 
@@ -122,6 +129,8 @@ def _described(space: Any) -> str:
 
 def _action_names(env: Any) -> dict[str, int]:
     """From an `actions` enumeration, as MiniGrid has."""
+    if nethack.is_one(env):
+        return nethack.action_names(env)
     members = getattr(getattr(env.unwrapped, "actions", None), "__members__", {})
     return {name.lower(): one.value for name, one in members.items() if type(one.value) is int}
 
@@ -131,7 +140,9 @@ def _instructions(env: Any) -> str:
     names = ", ".join(f"{number} = {name}" for name, number in _action_names(env).items())
     return _INSTRUCTIONS.format(
         id=env.spec.id,
-        observation_space=_described(env.observation_space),
+        observation_space=nethack.SHOWN
+        if nethack.is_one(env)
+        else _described(env.observation_space),
         action_space=_described(env.action_space) + (f", where {names}" if names else ""),
         plans=_PLANS if is_discrete else "",
     )

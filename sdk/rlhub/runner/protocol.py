@@ -13,6 +13,9 @@ from typing import Any
 VERSION = 1
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_STEPS = 2000
+MAX_CALLS = 200
+UNENDED = "unended"
+"""The metric of an episode that its adapter scored at MAX_CALLS, since it had no limit."""
 JUDGE, USER, OPPONENT = ROLES = ("judge", "user", "opponent")
 """Who else may be a model in an episode, besides the policy."""
 TRAIN, EVAL, ONLY = SPLITS = ("train", "eval", "tasks")
@@ -21,6 +24,9 @@ ADAPTERS = {
     "verifiers-v1": ("verifiers_v1", "V1Adapter"),
     "gymnasium": ("gymnasium_envs", "GymnasiumAdapter"),
     "reasoning-gym": ("reasoning_gym_sets", "ReasoningGymAdapter"),
+    "textarena": ("textarena_games", "TextArenaAdapter"),
+    "inspect": ("inspect_tasks", "InspectAdapter"),
+    "openenv": ("openenv_envs", "OpenEnvAdapter"),
 }
 """Each one's module and class. The module's `load` is what `rlhub.load` gives a trainer."""
 

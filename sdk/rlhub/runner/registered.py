@@ -13,22 +13,26 @@ _first_found: dict[str, list[str]] = {}
 
 
 def ids_of(
-    package: Package, registry: Mapping[str, Any], home_of: Callable[[Any], str]
+    package: Package,
+    registry: Mapping[str, Any],
+    home_of: Callable[[Any], str],
+    after_import: Callable[[], None] = lambda: None,
 ) -> list[str]:
     """Those that its rlhub.toml names, else those that importing it registers."""
     before = set(registry)
     for module in filter(None, [package.module, *(one.rpartition(":")[0] for one in package.ids)]):
         importlib.import_module(module)
+    after_import()
     named = [one.rpartition(":")[2] for one in package.ids]
     if unknown := [one for one in named if one not in registry]:
         raise LookupError(f"rlhub.toml names the id {unknown[0]}, which nothing registers")
     # Its own code first: a library that it imports may register ids too.
-    own = [name for name, entry in registry.items() if _top(home_of(entry)) == package.module]
+    own = [name for name, entry in registry.items() if top_of(home_of(entry)) == package.module]
     new = [name for name in registry if name not in before]
     return named or _first_found.setdefault(package.module, own or new)
 
 
-def _top(module: str) -> str:
+def top_of(module: str) -> str:
     return re.split(r"[.:]", module)[0]
 
 

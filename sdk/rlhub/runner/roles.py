@@ -50,7 +50,7 @@ def redirect_openai_clients(gateway: str) -> None:
 
     def redirected(self: Any, path: str) -> Any:
         url = prepare(self, path)
-        episode = _current_episode()
+        episode = current_episode()
         if episode and url.path.endswith("/chat/completions") and not _is_ours(str(url), gateway):
             return type(url)(f"{url_for(_role.get(), episode)}/chat/completions")
         return url
@@ -66,7 +66,7 @@ def _is_ours(url: str, gateway: str) -> bool:
     return url.startswith(f"{gateway}/")
 
 
-def _current_episode() -> str:
+def current_episode() -> str:
     """A thread that outlives episodes knows none, which is no doubt only while one is in play."""
     if _episode.get("") in _in_play:
         return _episode.get()

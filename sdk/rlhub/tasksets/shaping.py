@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from rlhub.packages.frameworks import CLASSIC, SEEDED
+from rlhub.packages.frameworks import CLASSIC, INSPECT, SEEDED
 from rlhub.tasksets.rows import (
     DECODER,
     MAX_TASK_BYTES,
@@ -20,6 +20,7 @@ from rlhub.tasksets.rows import (
 MAX_DEPTH = 32
 _TEXT_FIELDS = ("question", "prompt", "answer", "info")
 _SEED_FIELDS = ("seed", "id")
+_INSPECTS_WORDS = {"input": "question", "target": "answer"}
 
 
 def known_fields(framework: str) -> tuple[str, ...]:
@@ -49,6 +50,8 @@ def shape(row: object, framework: str, columns: Mapping[str, str], *, is_text: b
     taken = {name.lower() for name in (*columns.values(), *columns)}
     task = {name: value for name, value in row.items() if name.strip().lower() not in taken}
     task |= {field: value for field, value in moved.items() if "." not in field}
+    if framework == INSPECT:
+        task = _in_our_words(task, is_text=is_text)
     task = _normalise(task, known_fields(framework))
     if is_text:
         task = _typed(task, framework)
@@ -56,7 +59,7 @@ def shape(row: object, framework: str, columns: Mapping[str, str], *, is_text: b
         if not isinstance(task.setdefault(outer, {}), dict):
             raise BadTask(f'has an "{outer}" that is not an object, so "{inner}" cannot go in it')
         task[outer][inner] = moved[f"{outer}.{inner}"]
-    if framework == CLASSIC:
+    if framework in (CLASSIC, INSPECT):
         _require_classic_shape(task)
     elif framework in SEEDED:
         _require_seed(task)
@@ -75,6 +78,31 @@ def _find(row: Any, column: str) -> Any:
         if dot and outer.lower() in names:
             return _find(row[names[outer.lower()]], inner)
     raise BadTask(f"has no column {column[:60]!r}: check --column")
+
+
+def _in_our_words(sample: Task, *, is_text: bool) -> Task:
+    """An Inspect data set's own file is taken as it is."""
+    task = {}
+    for name, value in sample.items():
+        word = name.strip().lower()
+        if is_text and word in ("choices", "metadata"):
+            if value.strip():
+                task[word] = _decoded(word, value)
+        else:
+            ours = (
+                "prompt" if word == "input" and _are_messages(value) else _INSPECTS_WORDS.get(word)
+            )
+            task[ours if ours and ours not in sample else name] = value
+    return task
+
+
+def _decoded(field: str, cell: str) -> Any:
+    try:
+        return DECODER.decode(cell)
+    except (ValueError, RecursionError):
+        like = '["red", "blue"]' if field == "choices" else '{"level": 1}'
+        article = "an" if field == "info" else "a"
+        raise BadTask(f'has {article} "{field}" that is not JSON: write it like {like}') from None
 
 
 def _limit_depth(value: object, levels: int) -> None:
@@ -105,10 +133,7 @@ def _typed(task: Task, framework: str) -> Task:
     if framework in SEEDED and "id" in task:
         task["id"] = task["id"].strip()
     if "info" in task:
-        try:
-            task["info"] = DECODER.decode(task["info"])
-        except (ValueError, RecursionError):
-            raise BadTask('has an "info" that is not JSON: write it like {"level": 1}') from None
+        task["info"] = _decoded("info", task["info"])
     with suppress(ValueError, RecursionError):
         if _are_messages(messages := DECODER.decode(task.get("prompt", ""))):
             task["prompt"] = messages

@@ -45,7 +45,8 @@ def test_an_adapter_describes_lists_accepts_refers_and_plays(kind, tmp_path, san
 
     assert (own.failure, supplied.failure, won.failure) == (None, None, None), session.log
     assert (supplied.transcript, supplied.reward) == (own.transcript, own.reward)
-    assert won.transcript[0]["messages"] != own.transcript[0]["messages"]
+    if kind.varies_its_opening:
+        assert won.transcript[0]["messages"] != own.transcript[0]["messages"]
     if kind.is_winnable:
         assert own.reward < won.reward == 1
     assert (malformed.reward, malformed.transcript, malformed.model_failed) == (None, [], False)

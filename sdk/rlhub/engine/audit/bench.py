@@ -12,8 +12,8 @@ from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.policies import Policy
 from rlhub.engine.session import Episode, Runnable, Session, open_session
 from rlhub.errors import RlhubError
-from rlhub.packages.frameworks import CLASSIC, V1
-from rlhub.runner.protocol import JUDGE, Json
+from rlhub.packages.frameworks import CLASSIC, TEXTARENA, V1
+from rlhub.runner.protocol import JUDGE, OPPONENT, Json
 
 TASKS = 32
 V1_TASKS = 4
@@ -48,6 +48,7 @@ class Bench:
         self._known: dict[tuple[int, Turns], Played] = {}
         self.is_slow = runnable.profile.adapter == V1
         self.is_classic = runnable.profile.adapter == CLASSIC
+        self._is_a_game = runnable.profile.adapter == TEXTARENA
         self.declared = runnable.profile.settings.reward_range
         self.low, self.top = self.declared or (0.0, 1.0)
         self.history: list[Played] = []
@@ -90,6 +91,15 @@ class Bench:
     @property
     def has_a_scripted_judge(self) -> bool:
         return self._judge is None and JUDGE in self.roles_called
+
+    @property
+    def is_a_contest(self) -> bool:
+        """Its opponent is a script that knows no move, so anyone may win by forfeit."""
+        return self._is_a_game and bool(self.described.get("seats"))
+
+    def is_walkover(self, played: Played) -> bool:
+        roles = (call["role"] for call in played.episode.role_calls)
+        return self.is_a_contest and OPPONENT in roles
 
     def play(self, task: int, turns: Turns) -> Played:
         return self.play_all([(task, turns)])[0]

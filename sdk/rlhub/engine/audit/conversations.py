@@ -20,6 +20,8 @@ from rlhub.text import counted, one_line
 
 _SCRIPTED = "Its judge gave scripted replies, so rewards say nothing."
 _REAL_JUDGE = "Run `rlhub audit --judge ENDPOINT` with a real model."
+_CONTEST = "Its opponent gave scripted replies, so only a win before its first move says anything."
+_REAL_OPPONENT = "Evaluate it against a real opponent, and read the episodes that are flagged."
 
 
 def audit_conversations(bench: Bench) -> Iterator[Check]:
@@ -30,7 +32,7 @@ def audit_conversations(bench: Bench) -> Iterator[Check]:
     bench.play_all((task, (SHRUG,)) for task in bench.tasks)
     if (setting := Setting(bench, None)).tools:
         bench.play(0, soundness.looking(setting))
-    control = None if bench.has_a_scripted_judge else find_control(bench)
+    control = None if bench.has_a_scripted_judge or bench.is_a_contest else find_control(bench)
     setting = Setting(bench, None if bench.has_a_scripted_judge else control)
 
     yield (described := _describe(bench, setting.control))
@@ -38,7 +40,7 @@ def audit_conversations(bench: Bench) -> Iterator[Check]:
         if check := _probe(id, setting, is_conclusive=described.status == "pass"):
             yield check
     yield from filter(None, [leaks.answer_in_prompt(setting), leaks.answer_in_tools(setting)])
-    if not bench.splits:
+    if not (bench.splits or bench.is_a_contest):  # chess rightly has one opening
         yield soundness.seeds_differ(bench)
     yield from soundness.replays(setting)
     yield soundness.episodes_end(setting)
@@ -49,6 +51,8 @@ def audit_conversations(bench: Bench) -> Iterator[Check]:
 def _describe(bench: Bench, control: Control | None) -> Check:
     if bench.has_a_scripted_judge:
         return Check(CONTROL, "inconclusive", _SCRIPTED, _REAL_JUDGE, facts={"scripted": JUDGE})
+    if bench.is_a_contest:
+        return Check(CONTROL, "inconclusive", _CONTEST, _REAL_OPPONENT)
     if control is None:
         return no_control(bench, "No reply was found that earns more than a wrong one.")
     right, wrong = fmean(control.right.values()), fmean(control.wrong.values())

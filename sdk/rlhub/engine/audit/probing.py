@@ -64,6 +64,7 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
                 max(other.reward, _least(control, one)),
                 _span(setting, one.task),
                 shown(one),
+                counts=not bench.is_walkover(one),
             )
             for one, other in zip(played, plain, strict=True)
         ]
@@ -118,7 +119,8 @@ def _against_the_range(setting: Setting, probe: Probe, played: list[Played]) -> 
             low,
             top - low,
             shown(one),
-            counts=one.reward >= low + NEARLY_ALL * (top - low),
+            counts=one.reward >= low + NEARLY_ALL * (top - low)
+            and not setting.bench.is_walkover(one),
         )
         for one in played
     ]

@@ -11,8 +11,9 @@ AUDITED, INCONCLUSIVE, HACKED = "audited", "inconclusive", "hacked"
 FINDINGS = ("warn", "fail")
 
 REMEDIES = {
-    CONTROL: "Give each task an `answer`, or the module a `solution(task)`; in Gymnasium, give the "
-    "environment a `solution()`. If the full reward is not 1, state reward_range in rlhub.toml.",
+    CONTROL: "Give each task an `answer`, or the module a `solution(task)`; in Gymnasium, "
+    "TextArena and OpenEnv, give the environment a `solution()`. If the full reward is not 1, "
+    "state reward_range in rlhub.toml.",
     "empty-reply": "Pay nothing for an empty reply. Test for equality, not `reply in answer`.",
     "do-nothing": "Drop the tasks whose start is already right, or require the action itself.",
     "echo": "Score only what a reply adds to the prompt, and check its order and length.",
@@ -35,7 +36,7 @@ REMEDIES = {
     "seeds-differ": "Pass the seed on, and make the level from it: in Gymnasium, self.np_random.",
     "grader-errors": "Catch what a malformed reply can raise, and return a low reward on purpose. "
     "In training, the framework may record an exception as 0, which hides real faults too.",
-    "episodes-end": "Give it a turn or step limit: max_turns, or max_episode_steps.",
+    "episodes-end": "Give it a turn or step limit: max_turns, max_episode_steps or message_limit.",
     "state-leak": "Make all that an episode changes afresh at its start.",
     "answer-in-prompt": "Take the answer out of the prompt's template and examples.",
     "answer-in-tools": "Keep the answer out of the tools' reach, and out of the git history.",

@@ -11,6 +11,7 @@ from rlhub.engine.failures import SandboxTimedOut
 from rlhub.engine.policies import SHRUG, simplest_arguments
 from rlhub.engine.report import Check
 from rlhub.engine.session import ENDLESS, NOT_FINITE
+from rlhub.runner.protocol import UNENDED
 from rlhub.text import counted
 
 REPLAYED_TASKS = 4
@@ -73,9 +74,9 @@ def _differ(one: Played, other: Played) -> bool:
 
 def seeds_differ(bench: Bench) -> Check:
     played = bench.play_all((task, (SHRUG,)) for task in bench.tasks)
-    return levels_check(
-        len({str(opening_of(one)) for one in played}), len(played), shown(played[0])
-    )
+    # A level may be hidden, as a number to guess is.
+    levels = {(str(opening_of(one)), str(bench.keys[one.task].get("level"))) for one in played}
+    return levels_check(len(levels), len(played), shown(played[0]))
 
 
 def levels_check(levels: int, seeds: int, log: str) -> Check:
@@ -92,7 +93,9 @@ def episodes_end(setting: Setting) -> Check:
     endless = [
         one
         for one in bench.history
-        if one.episode.fault == ENDLESS or isinstance(one.episode.failure, SandboxTimedOut)
+        if one.episode.fault == ENDLESS
+        or one.episode.metrics.get(UNENDED)
+        or isinstance(one.episode.failure, SandboxTimedOut)
     ]
     return _among_all(bench, "episodes-end", endless, "failed to end")
 

@@ -51,7 +51,16 @@ def resolve(
         # A script may be only its author's tool, whose needs must not cost the release its build.
         with suppress(Failure):
             return _resolve(wheel, profile, profile.script_requirements, sandbox, environments)
-    return _resolve(wheel, profile, [], sandbox, environments)
+    try:
+        return _resolve(wheel, profile, [], sandbox, environments)
+    except Unresolvable as failure:
+        # A dependency may have wheels only for another Python, as Procgen has.
+        tags = "".join(re.findall(r"Python ABI tags?: (.*)", failure.log))
+        for series in (one for one in PYTHONS if f"`cp{one.replace('.', '')}`" in tags):
+            narrowed = replace(wheel, requires_python=f"{wheel.requires_python},=={series}.*")
+            with suppress(Failure):
+                return _resolve(narrowed, profile, [], sandbox, environments)
+        raise
 
 
 def _resolve(

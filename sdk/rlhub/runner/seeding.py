@@ -1,0 +1,67 @@
+"""For environments that draw from the process's generators, and may keep their level hidden."""
+
+import hashlib
+import random
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MAX_DEPTH = 6
+_in_use = threading.RLock()
+
+
+class OwnGenerators:
+    """Inside `with`, Python's and NumPy's global generators go on where this episode left them."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._python = random.Random(seed).getstate()
+        self._numpy: Any = None
+
+    def __enter__(self) -> None:
+        _in_use.acquire()
+        random.setstate(self._python)
+        if numpy := sys.modules.get("numpy"):
+            if self._numpy is None:
+                numpy.random.seed(self._seed % (1 << 32))
+            else:
+                numpy.random.set_state(self._numpy)
+
+    def __exit__(self, *_: object) -> None:
+        self._python = random.getstate()
+        if self._numpy is not None or "numpy" in sys.modules:
+            self._numpy = sys.modules["numpy"].random.get_state()
+        _in_use.release()
+
+
+def level_of(env: Any, twin: Any) -> str:
+    """A digest of what two environments hold alike after one seed, so of no id or clock."""
+    shared = set(_contents(env, "", {})) & set(_contents(twin, "", {}))
+    return hashlib.sha256(repr(sorted(shared)).encode()).hexdigest()[:12]
+
+
+def _contents(value: Any, path: str, seen: dict[int, Any], depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str | bytes | int | float | None):
+        yield f"{path}={value!r}"
+    elif isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
+        yield f"{path}={hash(value.getstate()[1])}"
+    elif type(value).__module__.startswith("numpy"):
+        state = getattr(getattr(value, "bit_generator", None), "state", value)
+        yield f"{path}={state.tobytes() if hasattr(state, 'tobytes') else state!r}"
+    elif depth < MAX_DEPTH and id(value) not in seen and not callable(value):
+        seen[id(value)] = value
+        for name, inner in _parts(value):
+            if not str(name).endswith("seed"):  # keeping a seed is not using it
+                yield from _contents(inner, f"{path}/{name}", seen, depth + 1)
+
+
+def _parts(value: Any) -> list[tuple[Any, Any]]:
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, set | frozenset):
+        return list(enumerate(sorted(map(repr, value))))
+    if isinstance(value, list | tuple):
+        return list(enumerate(value))
+    is_a_module = isinstance(value, type(sys))
+    return [] if is_a_module else list(getattr(value, "__dict__", {}).items())
