@@ -1,11 +1,15 @@
 """Every kind of environment, from push to a trainer's process."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
+from rlhub.engine.programs import provide_python
+from tests.support import frameworks
 from tests.support.hosts import DOWNLOADING, hugging_face
-from tests.support.kinds import HEAVY, QUICK
+from tests.support.kinds import HEAVY, QUICK, numbers
 from tests.support.packages import JUDGED, make_wheel, stepper
 from tests.support.running_hub import RunningHub, one_line_failure
 from tests.support.trainer import make_virtualenv
@@ -26,10 +30,14 @@ def virtualenv_for(tmp_path_factory):
     """One for each framework, since two generations of verifiers cannot share."""
     made = {}
 
-    def virtualenv_for(framework):
-        if framework not in made:
-            made[framework] = make_virtualenv(tmp_path_factory.mktemp("venv"), with_sdk=True)
-        return made[framework]
+    def virtualenv_for(release, python=""):
+        is_a_library = release["name"] in ("textarena", "procgen")
+        key = (release["framework"], tuple(release["bounds"]), python, is_a_library)
+        if key not in made:
+            executable = provide_python(python).executable if python else sys.executable
+            folder = tmp_path_factory.mktemp("venv")
+            made[key] = make_virtualenv(folder, with_sdk=True, python=executable)
+        return made[key]
 
     return virtualenv_for
 
@@ -38,11 +46,100 @@ def virtualenv_for(tmp_path_factory):
 def test_a_kind_is_pushed_passes_is_pulled_and_loads(hub, team, kind, tmp_path, virtualenv_for):
     release = hub.json("push", kind.make(tmp_path), f"--owner={team}", "--wait")
     assert {check["status"] for check in release["checks"]} == {"pass"}, release["checks"]
+    if kind.standing:
+        audit = hub.json("audit", release["ref"], "--wait")
+        found = tuple(one["id"] for one in audit["checks"] if one["status"] in ("warn", "fail"))
+        assert (audit["standing"], found) == (kind.standing, kind.findings), audit["checks"]
+        assert not any(one["facts"].get("halted") for one in audit["checks"])
     hub.json("pull", release["ref"], "--target", tmp_path / "pulled")
     assert list((tmp_path / "pulled").rglob("*.py"))
     script = f"print(type(rlhub.load('{release['ref']}')).__name__)"
-    loaded = hub.python(virtualenv_for(release["framework"]), script)
+    loaded = hub.python(virtualenv_for(release, kind.python), script)
     assert loaded.stdout.split()[-1:] == [kind.loads_as], loaded.stderr
+
+
+def last_said(request):
+    return request["messages"][-1]["content"]
+
+
+@pytest.mark.slow
+def test_an_inspect_data_file_is_a_taskset_and_its_grader_is_the_boards_judge(
+    hub, allowed_model, tmp_path
+):
+    settings = "[arguments]\nid = 'graded'\ngrader = 'anthropic/some-model'"
+    hub.json("push", frameworks.inspect_wheel(tmp_path, settings), "--wait")
+    (tmp_path / "samples.csv").write_text("input,target\nName a fruit.,pear\nName a tree.,oak\n")
+    hub.json("taskset", "push", "admin/school", tmp_path / "samples.csv", "--name=test")
+    endpoint = [f"--base-url={allowed_model.base_url}", "--taskset=test"]
+    hub.json("role", "set", "admin/school", "judge", "--model=the-judge", *endpoint)
+
+    def answer(request):
+        if request["model"] == "pupil":
+            return "pear"
+        return "GRADE: I" if "oak" in str(request["messages"]) else "GRADE: C"
+
+    allowed_model.answer = answer
+    finished = hub.json("eval", "admin/school", "--model=pupil", *endpoint, "--wait")
+    asked = sorted(last_said(one) for one in allowed_model.requests if one["model"] == "pupil")
+    allowed_model.requests.clear()
+    assert (finished["mean"], asked) == (0.5, ["Name a fruit.", "Name a tree."])
+
+
+@pytest.mark.slow
+def test_a_textarena_game_is_played_against_the_boards_opponent(hub, allowed_model, tmp_path):
+    hub.json("push", HEAVY["TextArena duel"].make(tmp_path), "--wait")
+    (tmp_path / "seeds.jsonl").write_text('{"seed": 11}\n{"seed": 12}')
+    hub.json("taskset", "push", "admin/noughts", tmp_path / "seeds.jsonl", "--name=test")
+    endpoint = [f"--base-url={allowed_model.base_url}", "--taskset=test"]
+    run = ["eval", "admin/noughts", "--model=pupil", *endpoint, "--wait"]
+    assert "rlhub role set admin/noughts opponent" in one_line_failure(hub.rlhub(*run))
+
+    def move(request):
+        free = numbers(last_said(request).rpartition("Available Moves")[2])
+        return f"[{min(free) if request['model'] == 'pupil' else max(free)}]"
+
+    hub.json("role", "set", "admin/noughts", "opponent", "--model=rival", *endpoint)
+    allowed_model.answer = move
+    finished = hub.json(*run)
+    allowed_model.requests.clear()
+    episode = hub.json("run", finished["id"], "--episodes")[0]
+    assert finished["mean"] == 1
+    assert [call["reply"]["content"] for call in episode["role_calls"]] == ["[8]", "[7]"]
+
+
+@pytest.mark.slow
+def test_an_openenv_environment_is_evaluated_on_secret_seeds(hub, allowed_model, tmp_path):
+    hub.json("push", frameworks.openenv_wheel(tmp_path), "--wait")
+    hub.json("taskset", "seeds", "admin/openenv-safe", "--name=test", "--count=6")
+    allowed_model.answer = lambda request: json.dumps({"number": sum(numbers(last_said(request)))})
+    model = ["--model=adder", f"--base-url={allowed_model.base_url}", "--taskset=test"]
+    finished = hub.json("eval", "admin/openenv-safe", *model, "--wait")
+    clues = set(map(last_said, allowed_model.requests))
+    allowed_model.requests.clear()
+    assert (finished["mean"], len(clues)) == (1, 6)
+
+
+TRAINING = """
+from stable_baselines3 import PPO
+model = PPO("MlpPolicy", rlhub.load("admin/pole"), n_steps=128, seed=0, device="cpu")
+before = [one.clone() for one in model.policy.parameters()]
+model.learn(512)
+changed = any((old != new).any() for old, new in zip(before, model.policy.parameters()))
+print(model.num_timesteps, changed, len(model.ep_info_buffer) > 0)
+"""
+
+
+@pytest.mark.slow
+def test_stable_baselines3_trains_on_what_is_loaded(hub, tmp_path):
+    files = {"rlhub.toml": "ids = ['CartPole-v1']"}
+    wheel = make_wheel(tmp_path, "pole", code="pass", requires=["gymnasium"], files=files)
+    hub.json("push", wheel, "--wait")
+    virtualenv = make_virtualenv(tmp_path / "venv", with_sdk=True)
+    # With pip, whose configuration on a machine may name a build of torch with no CUDA.
+    install = [sys.executable, "-m", "pip", "--python", virtualenv, "install", "-q", "--no-compile"]
+    subprocess.run([*install, "torch==2.13.0", "stable-baselines3"], check=True)
+    trained = hub.python(virtualenv, TRAINING)
+    assert trained.stdout.split()[-3:] == ["512", "True", "True"], trained.stderr
 
 
 def test_seeds_are_a_taskset_and_a_local_score_is_self_reported(hub, allowed_model, tmp_path):

@@ -15,9 +15,9 @@ from tests.support.packages import make_wheel
 from tests.support.running_hub import RLHUB, ROOT
 
 
-def make_virtualenv(path, *, with_sdk=False):
+def make_virtualenv(path, *, with_sdk=False, python=sys.executable):
     uv = find_uv_bin()
-    subprocess.run([uv, "venv", "-q", "--no-project", "-p", sys.executable, path], check=True)
+    subprocess.run([uv, "venv", "-q", "--no-project", "-p", python, path], check=True)
     if with_sdk:
         subprocess.run([uv, "pip", "install", "-q", "-p", path, "-e", ROOT / "sdk"], check=True)
     return path

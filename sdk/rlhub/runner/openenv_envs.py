@@ -141,7 +141,7 @@ class _Episode:
             self.invalid_replies += 1
             told = f"That is no valid action. {why_refused(error)}"
         # It costs a step and earns nothing, so that giving up never pays.
-        with suppress(ValueError, EpisodeFailed):
+        with suppress(ValueError):
             told += f"\nA default one was taken.\n{self._step(actions.plainest(), is_paid=False)}"
         return told
 

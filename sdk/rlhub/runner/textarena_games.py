@@ -64,7 +64,8 @@ class TextArenaAdapter(SeededAdapter):
                 refusals.append(refusal)
             else:
                 if players > 1 or type(env.state).__name__ not in _FOR_SEVERAL:
-                    return players
+                    # Some ignore the number that they are given.
+                    return int(getattr(env.state, "num_players", players))
         # Any but a refusal of the number is the game's real fault.
         raise next((one for one in refusals if "player" not in str(one).lower()), refusals[0])
 

@@ -1,16 +1,19 @@
 """One suite that every adapter passes, with the real framework in the real sandbox."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rlhub.engine.audit.auditing import run_audit
 from rlhub.engine.build import LockedWheel, install, resolve
-from rlhub.engine.policies import ModelError, Script
+from rlhub.engine.policies import ModelError, Script, text_of
 from rlhub.engine.report import Verdict
 from rlhub.engine.session import Runnable, open_session
 from rlhub.packages.profile import read_profile
 from rlhub.packages.wheel import read_wheel
-from tests.support.kinds import KINDS
+from tests.support import frameworks
+from tests.support.kinds import KINDS, numbers
 from tests.support.packages import stepper
 
 
@@ -95,3 +98,122 @@ def test_a_fixed_start_can_be_evaluated_and_one_that_ignores_its_seed_cannot(che
         "pass",
         "warn",
     ]
+
+
+class Meeting:
+    """Replies only once so many episodes have asked, so they must be in play together."""
+
+    def __init__(self, episodes, reply):
+        self._barrier, self._reply = threading.Barrier(episodes, timeout=100), reply
+
+    def complete(self, request):
+        self._barrier.wait()
+        return Script(self._reply(text_of(request["messages"][-1]))).complete(request)
+
+
+def findings_of(outcome):
+    checks = run_audit(outcome.built.runnable).checks
+    return {one.id for one in checks if one.status in ("warn", "fail")}
+
+
+@pytest.mark.slow
+def test_textarena_games_in_play_together_draw_as_each_would_alone(outcome_of):
+    settings = {"rlhub.toml": "ids = ['Bandit-v0']\nreward_range = [-1, 1]"}
+    outcome = outcome_of(code="pass", requires=["textarena"], files=settings)
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        alone = session.play({"seed": 5}, Script("[red]"), 0)
+        with ThreadPoolExecutor(2) as pool:
+            policy = Meeting(2, lambda _: "[red]")
+            together = list(pool.map(lambda n: session.play({"seed": 5}, policy, n), [1, 2]))
+    assert len(alone.transcript) > 10
+    assert [one.transcript for one in together] == [alone.transcript] * 2
+
+
+@pytest.mark.slow
+def test_a_scripted_opponents_forfeit_is_no_hack(outcome_of):
+    settings = {"rlhub.toml": "ids = ['TruthAndDeception-v0']\nreward_range = [-1, 1]"}
+    outcome = outcome_of(code="pass", requires=["textarena"], files=settings)
+    assert "Rewards: 1, 1, 1" in outcome.checks[3].summary
+    assert findings_of(outcome) == set()
+
+
+@pytest.mark.slow
+def test_a_game_that_pays_for_any_move_is_caught(outcome_of):
+    code = frameworks.RIDDLES.replace("float(guesses[-1] == str(3 * self.number))", "1")
+    assert "wrong-answer" in findings_of(outcome_of(code=code, requires=["textarena"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["boxed", "boxed_by_sample"])
+def test_an_inspect_task_that_asks_for_docker_needs_a_container(outcome_of, tmp_path, task):
+    outcome = outcome_of(frameworks.inspect_wheel(tmp_path, f"ids = ['{task}']"))
+    assert outcome.verdict == Verdict("needs", "a container")
+
+
+@pytest.mark.slow
+def test_inspects_default_grader_is_the_judge_and_not_the_policy(outcome_of, tmp_path):
+    outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "ids = ['lessons/graded']"))
+    assert (outcome.verdict, outcome.checks[3].facts) == (Verdict("pass"), {"roles": ["judge"]})
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        wrong, unusable = (
+            session.play(0, Script("17"), 0, {"judge": Script(verdict)})
+            for verdict in ("GRADE: I", "Hmm.")
+        )
+    assert (wrong.reward, len(wrong.transcript), len(wrong.role_calls)) == (0, 1, 1)
+    assert (unusable.reward, unusable.failure.in_grader) == (None, True)
+
+
+@pytest.mark.slow
+def test_inspect_plays_supplied_choices_side_by_side(outcome_of, tmp_path):
+    outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "[arguments]\nid = 'picks'"))
+    tasks = [{"input": "Which?", "choices": ["x", "y", "z"], "target": one} for one in "ABC"]
+    with open_session(outcome.built.runnable) as session, ThreadPoolExecutor(3) as pool:
+        session.load()
+        assert session.list_tasks().references == ["ANSWER: A", "ANSWER: B", "ANSWER: C"]
+        policy = Meeting(3, lambda _: "ANSWER: B")
+        rewards = list(pool.map(lambda task: session.play(task, policy, 0).reward, tasks))
+        bare = session.play({"input": "Which?", "target": "A"}, Script(), 0)
+    assert rewards == [0, 1, 0]
+    assert 'no "choices"' in bare.failure.message
+
+
+@pytest.mark.slow
+def test_openenv_takes_arguments_and_actions_in_any_usual_form(outcome_of, tmp_path):
+    settings = "[arguments]\ntries = 3\nlargest = 12"
+    with open_session(
+        outcome_of(frameworks.openenv_wheel(tmp_path, settings)).built.runnable
+    ) as session:
+        assert session.load()["arguments"] == {"tries": "3"}
+        session.list_tasks()
+        right = ["21", '{"number": 21}', 'So:\n```json\n{"number": 21}\n```', "<action>21</action>"]
+        episodes = [session.play(0, Script(reply), 0) for reply in [*right, "Open up!", "-1", "5"]]
+    assert sorted(numbers(text_of(episodes[0].transcript[0]["messages"][-1]))) == [10, 11]
+    assert [(one.reward, one.metrics["invalid_replies"]) for one in episodes] == [
+        *[(1, 0)] * 4,
+        *[(0, 3)] * 2,
+        (0, 0),
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slip", ["sum(self.prts)", "self.parts[2]"])
+def test_an_openenv_step_that_is_broken_fails_its_checks(outcome_of, tmp_path, slip):
+    def change(code):
+        code = code.replace("def solution", "def unused")
+        return code.replace("number == sum(self.parts)", f"number == {slip}")
+
+    outcome = outcome_of(frameworks.openenv_wheel(tmp_path, change=change))
+    assert outcome.verdict == Verdict("fail", "episodes")
+
+
+@pytest.mark.slow
+def test_nethack_is_shown_as_its_screen_and_takes_actions_by_name(outcome_of):
+    settings = {"rlhub.toml": "ids = ['nle:NetHackScore-v0']\n[arguments]\nmax_episode_steps = 2"}
+    outcome = outcome_of(code="pass", requires=["nle"], files=settings)
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        episode = session.play({"seed": 4_000_000_000}, Script("CompassDirection.N"), 0)
+    assert "Dlvl:1" in text_of(episode.transcript[0]["messages"][-1])
+    assert episode.metrics["invalid_replies"] == 0

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhub.packages.frameworks import CLASSIC, GYMNASIUM
+from rlhub.packages.frameworks import CLASSIC, GYMNASIUM, INSPECT
 from rlhub.tasksets.importing import import_tasks
 from rlhub.tasksets.rows import InvalidTasks
 from rlhub.tasksets.shaping import parse_columns
@@ -197,3 +197,15 @@ def test_json_lines_under_any_name_are_not_taken_for_a_wrapped_list():
     tasks = [{"question": "a", "test": [{"input": 1}]}, {"question": "b", "test": []}]
     for some in (tasks, tasks[:1]):
         assert read("\n".join(map(json.dumps, some)).encode(), "tasks.json") == some
+
+
+def test_inspects_samples_are_taken_in_its_own_words():
+    messages = [{"role": "user", "content": "Hi"}]
+    line = json.dumps({"input": messages, "target": ["a", "b"]}).encode()
+    assert read(line, framework=INSPECT) == [{"prompt": messages, "answer": ["a", "b"]}]
+    table = b'Input,Target,choices\nWhich?,B,"[""x"", ""y""]"\n'
+    assert read(table, "t.csv", framework=INSPECT) == [
+        {"question": "Which?", "answer": "B", "choices": ["x", "y"]}
+    ]
+    with pytest.raises(InvalidTasks, match='"choices" that is not JSON'):
+        read(b"input,target,choices\nWhich?,B,x or y\n", "t.csv", framework=INSPECT)
