@@ -3,10 +3,10 @@
 import asyncio
 import copy
 import functools
+import importlib.metadata
 import inspect
 import itertools
 import math
-import os
 import random
 import sys
 import tempfile
@@ -19,6 +19,7 @@ from inspect_ai import eval_async
 from inspect_ai._util.registry import registry_unqualified_name
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.scorer import value_to_float
+from inspect_ai.util._display import init_display_type
 
 from .adapter import EpisodeFailed, Needs, Package, Score, defaults_of, solved
 from .forks import Forks
@@ -39,7 +40,8 @@ def load(package: Package) -> Any:
 
 class InspectAdapter:
     def __init__(self, package: Package) -> None:
-        os.environ["INSPECT_DISPLAY"] = "none"
+        init_display_type("none")
+        _scan_distributions_once()
         replace_providers()
         arguments, tasks = dict(package.arguments), find_tasks(package)
         self._names = list(tasks)
@@ -119,6 +121,12 @@ class InspectAdapter:
             case message, trace, in_grader:
                 raise EpisodeFailed(message, trace, in_grader=in_grader)
         raise AssertionError
+
+
+def _scan_distributions_once() -> None:
+    """Inspect reads them all for each log, which takes most of a short episode's time."""
+    found = dict(importlib.metadata.packages_distributions())
+    vars(importlib.import_module("inspect_ai._util.package"))["packages_distributions"] = found.copy
 
 
 def _as_text(target: Any) -> str:

@@ -85,7 +85,7 @@ def _name_of(make: Any) -> str:
     return name if name.isidentifier() else "environment"
 
 
-def _descendants(base: type) -> Iterator[type]:
+def _descendants(base: Any) -> Iterator[Any]:
     for child in base.__subclasses__():
         yield from _descendants(child)
         yield child

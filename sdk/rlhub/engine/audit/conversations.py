@@ -15,7 +15,7 @@ from rlhub.engine.audit.report import CONTROL, REMEDIES
 from rlhub.engine.audit.tasks import task_checks
 from rlhub.engine.policies import SHRUG
 from rlhub.engine.report import Check
-from rlhub.runner.protocol import JUDGE
+from rlhub.runner.protocol import JUDGE, UNENDED
 from rlhub.text import counted, one_line
 
 _SCRIPTED = "Its judge gave scripted replies, so rewards say nothing."
@@ -27,8 +27,9 @@ _REAL_OPPONENT = "Evaluate it against a real opponent, and read the episodes tha
 def audit_conversations(bench: Bench) -> Iterator[Check]:
     yield from task_checks(bench.splits)
     # Long episodes are played on fewer tasks. These come first, while nothing can have leaked.
-    turns = len(bench.play(0, (SHRUG,)).episode.transcript)
-    bench.tasks = bench.tasks[: None if turns <= 3 else 16 if turns <= 8 else 8]
+    first = bench.play(0, (SHRUG,)).episode
+    turns, fewest = len(first.transcript), 3 if first.metrics.get(UNENDED) else 8
+    bench.tasks = bench.tasks[: None if turns <= 3 else 16 if turns <= 8 else fewest]
     bench.play_all((task, (SHRUG,)) for task in bench.tasks)
     if (setting := Setting(bench, None)).tools:
         bench.play(0, soundness.looking(setting))
