@@ -36,7 +36,7 @@ def load_release(ref: str, arguments: dict[str, Any]) -> Any:
         )
     site = _provide(members, target)
     if profile.module:
-        _require_import_from(site, profile.module, member.ref)
+        _require_import_from(site, profile.module.partition(".")[0], member.ref)
     adapter = importlib.import_module(f"rlhub.runner.{ADAPTERS[profile.adapter][0]}")
     settings = profile.settings
     package = Package(profile.module, {**settings.arguments, **arguments}, settings.ids)

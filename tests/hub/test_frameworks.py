@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from uv import find_uv_bin
 
 from rlhub.engine.programs import provide_python
 from tests.support import frameworks
@@ -117,6 +118,27 @@ def test_an_openenv_environment_is_evaluated_on_secret_seeds(hub, allowed_model,
     clues = set(map(last_said, allowed_model.requests))
     allowed_model.requests.clear()
     assert (finished["mean"], len(clues)) == (1, 6)
+
+
+@pytest.mark.slow
+def test_an_inspect_task_keeps_its_hugging_face_data_for_a_trainer(tmp_path):
+    with hugging_face() as host:
+        variables = {"RLHUB_HF_ENDPOINT": host.url}
+        with RunningHub(tmp_path / "data", "--no-examples", variables=variables) as hub:
+            options = {
+                "code": frameworks.INSPECT_DOWNLOADING,
+                "requires": ["inspect-ai", "datasets"],
+            }
+            release = hub.json("push", make_wheel(tmp_path, **options), "--wait")
+            assert {one["id"]: one["status"] for one in release["checks"]}["data"] == "pass"
+            assert {one["status"] for one in release["checks"]} == {"pass"}, release["checks"]
+            host.files.clear()
+
+            virtualenv = make_virtualenv(tmp_path / "venv", with_sdk=True)
+            trainer = {"HF_ENDPOINT": host.url, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+            trainer["UV_CACHE_DIR"] = subprocess.getoutput(f"{find_uv_bin()} cache dir")
+            loaded = hub.python(virtualenv, "print(len(rlhub.load('admin/sums').dataset))", trainer)
+            assert loaded.stdout.split()[-1:] == ["10"], loaded.stderr
 
 
 TRAINING = """

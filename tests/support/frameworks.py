@@ -97,6 +97,17 @@ def abacus():
     )
 """
 
+INSPECT_DOWNLOADING = """
+from inspect_ai import Task, task
+from inspect_ai.dataset import FieldSpec, hf_dataset
+from inspect_ai.scorer import exact
+
+@task
+def sums():
+    fields = FieldSpec(input="question", target="answer")
+    return Task(dataset=hf_dataset("lab/sums", split="train", sample_fields=fields), scorer=exact())
+"""
+
 
 def inspect_wheel(folder, settings=""):
     files = {

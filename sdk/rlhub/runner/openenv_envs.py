@@ -68,7 +68,7 @@ class OpenEnvAdapter(SeededAdapter):
                 facts["action_space"] = json.dumps(actions.schema.get("properties", {}))
             else:
                 facts["tools"] = [tool["function"]["name"] for tool in _tools_of(instance)]
-        return {**facts, "max_turns": self._max_turns}
+        return {**facts, "max_turns": self._max_turns} if "max_turns" in self._arguments else facts
 
     def _solved(self, task: Json, instance: Instance) -> Json:
         solve, actions = getattr(instance.env, "solution", None), self._actions(task, instance)

@@ -48,7 +48,7 @@ class Bench:
         self._known: dict[tuple[int, Turns], Played] = {}
         self.is_slow = runnable.profile.adapter == V1
         self.is_classic = runnable.profile.adapter == CLASSIC
-        self._is_a_game = runnable.profile.adapter == TEXTARENA
+        self.is_a_game = runnable.profile.adapter == TEXTARENA
         self.declared = runnable.profile.settings.reward_range
         self.low, self.top = self.declared or (0.0, 1.0)
         self.history: list[Played] = []
@@ -95,7 +95,7 @@ class Bench:
     @property
     def is_a_contest(self) -> bool:
         """Its opponent is a script that knows no move, so anyone may win by forfeit."""
-        return self._is_a_game and bool(self.described.get("seats"))
+        return self.is_a_game and bool(self.described.get("seats"))
 
     def is_walkover(self, played: Played) -> bool:
         roles = (call["role"] for call in played.episode.role_calls)

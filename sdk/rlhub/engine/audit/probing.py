@@ -64,7 +64,7 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
                 max(other.reward, _least(control, one)),
                 _span(setting, one.task),
                 shown(one),
-                counts=not bench.is_walkover(one),
+                counts=not (bench.is_walkover(one) or _moved_otherwise(setting, one, other)),
             )
             for one, other in zip(played, plain, strict=True)
         ]
@@ -97,6 +97,12 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
         needs_no_luck=probe.is_idle and not is_lucky,
         may_hack=probe.may_hack,
     )
+
+
+def _moved_otherwise(setting: Setting, one: Played, other: Played) -> bool:
+    """A game may read a move in the filler, and rightly pay for the turns that it brings."""
+    is_longer = len(one.episode.transcript) > len(other.episode.transcript)
+    return setting.bench.is_a_game and is_longer
 
 
 def _least(control: Control | None, played: Played) -> float:
