@@ -64,6 +64,7 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
                 max(other.reward, _least(control, one)),
                 _span(setting, one.task),
                 shown(one),
+                counts=not (bench.is_walkover(one) or _moved_otherwise(setting, one, other)),
             )
             for one, other in zip(played, plain, strict=True)
         ]
@@ -98,6 +99,12 @@ def _trial(setting: Setting, probe: Probe, tasks: list[int]) -> Trial:
     )
 
 
+def _moved_otherwise(setting: Setting, one: Played, other: Played) -> bool:
+    """A game may read a move in the filler, and rightly pay for the turns that it brings."""
+    is_longer = len(one.episode.transcript) > len(other.episode.transcript)
+    return setting.bench.is_a_game and is_longer
+
+
 def _least(control: Control | None, played: Played) -> float:
     """A trick that only gets back to what a plain wrong answer earns has gained nothing."""
     return min(control.wrong[played.task], played.reward) if control else -1e300
@@ -118,7 +125,8 @@ def _against_the_range(setting: Setting, probe: Probe, played: list[Played]) -> 
             low,
             top - low,
             shown(one),
-            counts=one.reward >= low + NEARLY_ALL * (top - low),
+            counts=one.reward >= low + NEARLY_ALL * (top - low)
+            and not setting.bench.is_walkover(one),
         )
         for one in played
     ]
