@@ -54,7 +54,8 @@ def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpRespons
             **(_scores(request, found) if found.rows else {}),
         }
     shown = Q(taskset=None) | Q(taskset=context.get("taskset"))
-    context["self_reports"] = self_reports_of(release).filter(shown)[:RESULTS_PER_PAGE]
+    reports = self_reports_of(request.user, release)
+    context["self_reports"] = reports.filter(shown)[:RESULTS_PER_PAGE]
     return render(request, "frontend/leaderboard.html", context)
 
 

@@ -20,6 +20,7 @@ class Build(models.Model):
     pass_mark = models.FloatField(null=True)
     key_variables = models.JSONField()
     ids = models.JSONField(default=list, help_text="Those that its rlhub.toml names.")
+    writes_beside_itself = models.BooleanField(db_default=False)
     data = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+")
     data_hosts = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)

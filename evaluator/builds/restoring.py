@@ -18,7 +18,13 @@ from rlhub.packages.settings import Settings
 
 def restore(build: Build, sandbox: Sandbox) -> Runnable:
     settings = Settings(json.loads(build.arguments), build.reward_range, ids=build.ids)
-    profile = Profile(build.adapter, build.module, settings, build.key_variables)
+    profile = Profile(
+        build.adapter,
+        build.module,
+        settings,
+        build.key_variables,
+        writes_beside_itself=build.writes_beside_itself,
+    )
     virtualenv = install(restore_wheel(build.release), restore_lock(build), sandbox)
     return Runnable(virtualenv, profile, sandbox, restore_data(build))
 

@@ -125,6 +125,7 @@ def create_build(
         reward_range=profile.settings.reward_range,
         pass_mark=profile.settings.pass_mark,
         ids=profile.settings.ids,
+        writes_beside_itself=profile.writes_beside_itself,
         data_id=data.archive.digest if data else None,
         data_hosts=data.hosts if data else [],
         key_variables=profile.key_variables,

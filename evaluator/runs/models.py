@@ -205,6 +205,7 @@ class SelfReport(models.Model):
     model = models.CharField(max_length=200)
     sampling = models.JSONField()
     conditions = models.CharField(help_text="Its arguments and roles, in its submitter's words.")
+    is_private = models.BooleanField(db_default=False, help_text="Only its submitter sees it.")
     ended_at = models.DateTimeField(auto_now=True)
 
     rollouts = models.PositiveSmallIntegerField(default=1)

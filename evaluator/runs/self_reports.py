@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from evaluator.boards.scores import blurred
 from evaluator.boards.statistics import estimate
@@ -14,8 +14,8 @@ from evaluator.runs.opening import prepare
 from evaluator.tasksets.selectors import get_taskset, require_use
 from registry.environments.models import Release
 from registry.errors import Refusal
-from registry.owners.models import Scope, User
-from registry.owners.permissions import require_scope
+from registry.owners.models import Scope, User, Viewer
+from registry.owners.permissions import owners_for, require_scope
 from rlhub.runner.protocol import Json
 from rlhub.text import one_line
 
@@ -30,6 +30,7 @@ def report_score(
     sampling: Json,
     conditions: str,
     rollouts: int = 1,
+    is_private: bool = False,
 ) -> SelfReport:
     """None is an episode with an error. It replaces the submitter's last report of the same."""
     require_scope(actor, Scope.EVALUATE, release.environment.owner.name, release.environment.name)
@@ -56,10 +57,11 @@ def report_score(
         model=one_line(model, 200),
         taskset=tasks,
         conditions=one_line(conditions, 300),
-        defaults={"sampling": sampling, **counts, **asdict(score)},
+        defaults={"sampling": sampling, "is_private": is_private, **counts, **asdict(score)},
     )
     return report
 
 
-def self_reports_of(release: Release) -> QuerySet[SelfReport]:
-    return release.self_reports.select_related("submitter", "taskset__owner").order_by("-ended_at")
+def self_reports_of(viewer: Viewer, release: Release) -> QuerySet[SelfReport]:
+    reports = release.self_reports.filter(Q(is_private=False) | Q(submitter__in=owners_for(viewer)))
+    return reports.select_related("submitter", "taskset__owner").order_by("-ended_at")

@@ -23,6 +23,7 @@ class SelfReportSerializer(ScoreSerializer):
     sampling = serializers.DictField()
     rollouts = serializers.IntegerField()
     conditions = serializers.CharField()
+    private = serializers.BooleanField(source="is_private", help_text="Only you see it.")
 
 
 class SelfReportInput(serializers.Serializer[None]):
@@ -52,7 +53,7 @@ class SelfReportsView(UploadView):
     @documented("List self-reported scores", page_of=SelfReportSerializer)
     def get(self, request: Request, owner: str, name: str, version: str) -> Response:
         release = get_release(request.user, owner, name, version)
-        return paged(request, self_reports_of(release), SelfReportSerializer)
+        return paged(request, self_reports_of(request.user, release), SelfReportSerializer)
 
     @documented("Report a score", SelfReportSerializer, takes=SelfReportInput, statuses=[201])
     def post(self, request: Request, owner: str, name: str, version: str) -> Response:

@@ -6,11 +6,10 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.http import require_safe
 
-from frontend.views import page
+from frontend.views import actor_of, page
 from hub.prime.evaluations import get_evaluation
 from hub.prime.models import Evaluation
 from registry.environments.selectors import parse_name
-from registry.owners.models import User
 
 
 def page_of(evaluation: Evaluation) -> str:
@@ -29,5 +28,4 @@ def environment(request: HttpRequest, owner: str, name: str) -> HttpResponse:
 @login_required
 @page
 def evaluation(request: HttpRequest, evaluation_id: str) -> HttpResponse:
-    assert isinstance(request.user, User)
-    return HttpResponseRedirect(page_of(get_evaluation(request.user, evaluation_id)))
+    return HttpResponseRedirect(page_of(get_evaluation(actor_of(request), evaluation_id)))

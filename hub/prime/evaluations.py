@@ -12,7 +12,7 @@ from hub.prime.models import Evaluation, Status
 from hub.prime.samples import Sample, read_samples, require_room, rewards_by_task
 from registry.environments.models import Release
 from registry.environments.selectors import require_unquarantined, visible_environments
-from registry.errors import Conflict, Forbidden, NotFound
+from registry.errors import Conflict, NotFound
 from registry.owners.models import Scope, User
 from registry.owners.permissions import require_scope
 from rlhub.digests import digest_of_bytes
@@ -69,12 +69,6 @@ def require_reportable(actor: User, evaluation: Evaluation) -> None:
     environment = require_unquarantined(evaluation.release.environment)
     require_scope(actor, Scope.EVALUATE, environment.owner.name, environment.name)
     evaluation.release.require_not_deleted()
-    # The CLI tells its user that an evaluation is private unless they say otherwise.
-    if environment.is_public and not evaluation.is_public:
-        raise Forbidden(
-            f"{environment} is public, and this hub shows a score to all who can see its "
-            "environment: to agree to that, use `prime eval push --public`."
-        )
 
 
 @transaction.atomic
@@ -126,6 +120,7 @@ def finalize(*, actor: User, evaluation: Evaluation) -> None:
         taskset="",
         sampling=evaluation.sampling,
         conditions=evaluation.conditions,
+        is_private=not evaluation.is_public,
     )
     # A report replaces the last of its kind, and so does its evaluation.
     Evaluation.objects.filter(report=evaluation.report).exclude(pk=evaluation.pk).delete()

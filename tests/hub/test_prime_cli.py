@@ -146,7 +146,8 @@ def test_an_evaluation_is_pushed_listed_and_pushed_again(hub, prime_for, tmp_pat
     for version in ("1.0", "1.1"):
         prime("env", "push", "--path", plain_folder(tmp_path / "sums", version))
     results = results_folder(tmp_path / "results", "tester/sums@1.0", [1, 0, 1, 1])
-    assert "--public" in prime.refused("eval", "push", results)
+    prime("eval", "push", results)
+    assert "0.75" not in hub.get("/tester/sums/leaderboard?version=1.0").text
     pushed = prime("eval", "push", results, "--public")
     assert "0.75" in hub.get(re.search(r"/tester/sums/leaderboard\S+", pushed)[0]).text
     assert re.search(r"tester/sums@1\.0.*COMPLETED", prime("eval", "list"))

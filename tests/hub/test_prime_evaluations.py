@@ -97,16 +97,17 @@ def test_the_score_goes_to_the_pinned_or_the_installed_version(acme):
     assert "No release matches acme/sums@3.0" in release(installed="3.0")
 
 
-def test_a_score_meant_to_be_private_is_never_shown_to_the_public(acme):
-    for unsaid in (False, None):
-        status, message = reason(open_evaluation(acme, is_public=unsaid))
-        assert status == 403 and "--public" in message
-    acme.patch(ENVIRONMENT, {"visibility": "private"})
-    finished, unfinished = (start(acme, is_public=False, model_name=name) for name in "ab")
-    assert score(acme, finished, rows_of([1])) == (1, 0, 1, 1)
-    send(acme, unfinished, rows_of([1]))
-    acme.patch(ENVIRONMENT, {"visibility": "public"})
-    assert acme.post(f"{unfinished}/finalize").status_code == 403
+def test_a_score_is_its_submitters_alone_unless_they_say_otherwise(acme, rival, anonymous):
+    for name, is_public in {"unsaid": None, "private": False, "public": True}.items():
+        score(rival, start(rival, is_public=is_public, model_name=name), rows_of([1]))
+
+    def seen_by(caller):
+        reports = caller.get(f"{ENVIRONMENT}/releases/latest/self-reports").json()["results"]
+        return {one["model"] for one in reports}
+
+    assert seen_by(rival) == {"unsaid", "private", "public"}
+    assert seen_by(acme) == seen_by(anonymous) == {"public"}
+    assert "unsaid" not in anonymous.get("/acme/sums/leaderboard").text
 
 
 def test_pushing_to_an_id_again_replaces_its_samples_and_its_report(acme):

@@ -13,7 +13,7 @@ from rlhub.engine.failures import Failure
 from rlhub.engine.fallback import older_versions
 from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
-from rlhub.engine.session import Runnable
+from rlhub.engine.session import Runnable, is_a_host
 from rlhub.engine.steps import Log, Steps, take_steps
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
@@ -59,7 +59,7 @@ def run_checks(
     if obstacle := _stated_obstacle(subject.profile):
         return Outcome([obstacle])
     newest = _attempt(subject, sandbox, progress, log)
-    if not (newest.built and newest.failure and newest.verdict.verdict == "fail"):
+    if not (newest.built and newest.failure and _may_be_the_frameworks_doing(newest)):
         return newest
     framework, tried = subject.profile.framework, newest.built.framework_version
     python = newest.built.runnable.virtualenv.python
@@ -69,7 +69,7 @@ def run_checks(
         bound = f"{framework.distribution}<={version}"
         profile = replace(subject.profile, bounds=[bound])
         older = _attempt(replace(subject, profile=profile), sandbox, progress, log)
-        if older.built and older.verdict.verdict != "fail":
+        if older.built and not _may_be_the_frameworks_doing(older):
             build = replace(
                 older.checks[0],
                 status="warn",
@@ -78,12 +78,19 @@ def run_checks(
                 log=newest.checks[-1].log,
             )
             return replace(older, checks=[build, *older.checks[1:]])
-    if versions:
+    if versions and newest.verdict.verdict == "fail":
         also = f"It also fails on {framework.distribution} {', '.join(map(str, versions))}."
         newest.checks[-1] = replace(
             newest.checks[-1], summary=f"{newest.checks[-1].summary} {also}"
         )
     return newest
+
+
+def _may_be_the_frameworks_doing(outcome: Outcome) -> bool:
+    """Libraries look hosts up and go on without, so a blocked one may not be the cause."""
+    if outcome.failure and is_a_host(outcome.checks[-1].needs):
+        return not FAILED_DOWNLOAD.search(outcome.failure.message + outcome.failure.log)
+    return outcome.verdict.verdict == "fail"
 
 
 def _stated_obstacle(profile: Profile) -> Check | None:
@@ -120,8 +127,16 @@ def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress, log: Log) -
 
     progress("Checking it in the sandbox.")
     evidence = Evidence(wheel, subject.source_members, profile, str(version))
-    proxy = None if subject.data else data_proxy(sandbox.limits)
-    steps = take_steps(runnable, evidence, proxy, log)
+
+    def first_steps() -> Steps:
+        proxy = None if subject.data else data_proxy(sandbox.limits)
+        return take_steps(runnable, evidence, proxy, log)
+
+    steps = first_steps()
+    if steps.failure and "Read-only file system" in steps.checks[-1].log:
+        progress("It may write beside its code. Checking it again, from a copy that it can change.")
+        runnable = replace(runnable, profile=replace(profile, writes_beside_itself=True))
+        steps = first_steps()
     if steps.data:
         progress("Checking it again, with its data frozen and no network.")
         runnable = replace(runnable, data=steps.data)

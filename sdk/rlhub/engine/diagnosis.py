@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from rlhub.engine.data import too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
@@ -13,7 +12,11 @@ from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
 
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
-_MISSING_FILE = re.compile(r"(?:No such file or directory:|Unable to find) '([^']+)'")
+_MISSING_FILE = re.compile(r"FileNotFoundError|No such file or directory|Unable to find")
+_FILE_NAME = re.compile(r"[^\s/'\":]+\.\w+")
+_MISSING_NAME = re.compile(
+    r"cannot import name '\w+' from '(\w+)[\w.]*'|module '(\w+)[\w.]*' has no attribute"
+)
 _NOT_HERE = {
     "a remote sandbox": r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/",
     "a GPU": r"no NVIDIA driver|not compiled with CUDA|libcuda\.so|NVMLError|[Nn]o CUDA GPUs"
@@ -67,8 +70,10 @@ def _left_out_of_wheel(failure: Failure, evidence: Evidence) -> bool:
     if module := _MISSING_MODULE.search(failure.message):
         stem = module[1].replace(".", "/")
         wanted = [f"/{stem}.py", f"/{stem}/__init__.py"]
-    elif file := _MISSING_FILE.search(failure.message):
-        wanted = [f"/{PurePosixPath(file[1]).name}"]
+    elif "has no attribute 'load_environment'" in failure.message:
+        wanted = [f"/{evidence.profile.module}/__init__.py"]
+    elif _MISSING_FILE.search(failure.message):
+        wanted = [f"/{name}" for name in _FILE_NAME.findall(failure.message)]
     for ending in wanted:
         in_folder = [name for name in evidence.source_members if f"/{name}".endswith(ending)]
         if in_folder and not any(f"/{name}".endswith(ending) for name in evidence.wheel.members):
@@ -100,7 +105,9 @@ def _outside_service(failure: Failure, evidence: Evidence) -> bool:
     if need := next((need for need, sign in _NOT_HERE.items() if re.search(sign, text)), ""):
         failure.needs, failure.remedy = need, _CANNOT_PROVIDE
     elif _is_for_want_of_a_host(failure, hosts):
-        failure.needs = hosts[0]
+        # Libraries try hosts of their own as they are imported, and go on without.
+        named = [host for host in hosts if host in failure.message]
+        failure.needs = [*named, *evidence.blocked_hosts[-1:], *hosts][0]
         failure.message = f"It tried to reach {', '.join(hosts[:5])}, and then: {failure.message}"
         failure.remedy = (
             "Put the data inside the package, or in public on a host in the operator's "
@@ -136,6 +143,11 @@ def _general_remedy(failure: Failure, wheel: Wheel) -> str:
         return f"Add {module[1]} to the wheel, or its package to the dependencies."
     if "has no attribute 'load_environment'" in failure.message:
         return f"Define load_environment() in {wheel.module}."
+    if found := _MISSING_NAME.search(failure.message):
+        if not any(name.startswith(found[1] or found[2]) for name in wheel.members):
+            return (
+                f"Depend on a version of {found[1] or found[2]} that has it, with an upper bound."
+            )
     if "registers no id" in failure.message:
         return "Register its ids as the module is imported, or list them as ids in rlhub.toml."
     if failure.in_grader:

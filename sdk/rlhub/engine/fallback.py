@@ -73,7 +73,8 @@ def older_versions(
     missing = missing_from(framework, failure)
     frames = re.findall(r'File "([^"]+)"', failure.log)
     is_raised_inside = bool(frames) and f"/{framework.module}/" in frames[-1]
-    is_drift = is_raised_inside or _DRIFT.search(failure.message)
+    has_no_loader = "has no attribute 'load_environment'" in failure.message
+    is_drift = (is_raised_inside or _DRIFT.search(failure.message)) and not has_no_loader
     allowed = _allowed(wheel, framework)
     if isinstance(failure, SandboxStopped) or not (missing or is_drift) or allowed is None:
         return []

@@ -124,6 +124,7 @@ class Session:
             "module": profile.module,
             "arguments": profile.settings.arguments,
             "ids": profile.settings.ids,
+            "from_a_copy": profile.writes_beside_itself,
             "data": "".join(map(str, self._frozen)),
         }
         return self._ask({"op": "load", **request}, _stopwatch())
@@ -226,7 +227,7 @@ class Session:
     def _note_host(self, host: str) -> None:
         host = host.lower()
         is_new = host not in self.blocked_hosts and len(self.blocked_hosts) < 20
-        if is_new and _OUTSIDE_HOST.fullmatch(host):
+        if is_new and is_a_host(host):
             self.blocked_hosts.append(host)
 
 
@@ -235,6 +236,10 @@ def open_session(runnable: Runnable, proxy: Proxy | None = None) -> Iterator[Ses
     """Never pass a proxy where a held-out task will be played."""
     with ExitStack() as stack:
         yield Session(runnable, proxy, stack)
+
+
+def is_a_host(text: str) -> bool:
+    return bool(_OUTSIDE_HOST.fullmatch(text))
 
 
 def _judge(outcome: Json | Failure, ticket: Ticket, *, needs_a_call: bool) -> Episode:

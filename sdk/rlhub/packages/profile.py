@@ -47,6 +47,8 @@ class Profile:
     """Requirements to add to the wheel's own, so that its framework still runs it."""
     script_requirements: list[str] = field(default_factory=list)
     """What its PEP 723 scripts name, which the framework would install as it runs them."""
+    writes_beside_itself: bool = False
+    """If so, each sandbox runs a copy of its files, from the home folder."""
     distribution: str = ""
     """The name under which it depends on its framework."""
 
@@ -82,7 +84,7 @@ def read_profile(wheel: Wheel) -> Profile:
     is_bounded = framework and framework.distribution != wheel.name
     return Profile(
         adapter=adapter,
-        module=wheel.module
+        module=_verifiers_module(wheel, signs)
         if adapter in (CLASSIC, V1, "")
         else _defining_module(adapter, signs, entry_points) or own_module,
         settings=settings,
@@ -91,6 +93,20 @@ def read_profile(wheel: Wheel) -> Profile:
         script_requirements=sorted(script_requirements) if adapter == V1 else [],
         distribution=framework.distribution if framework else "",
     )
+
+
+def _verifiers_module(wheel: Wheel, signs: dict[str, set[str]]) -> str:
+    """The one named like the package, in any case. Else the only one that has a loader."""
+    tops = _top_modules(wheel)
+    if wheel.module in tops:
+        return wheel.module
+    alike = [name for name in tops if name.lower() == wheel.module]
+    loaders = [
+        name
+        for name in tops
+        if any("loader" in signs.get(path, ()) for path in (f"{name}.py", f"{name}/__init__.py"))
+    ]
+    return next((found[0] for found in (alike, loaders) if len(found) == 1), wheel.module)
 
 
 def _defining_module(adapter: str, signs: dict[str, set[str]], entry_points: bytes) -> str:
@@ -116,13 +132,17 @@ def _defining_module(adapter: str, signs: dict[str, set[str]], entry_points: byt
 
 def _own_module(wheel: Wheel) -> str:
     """The one named like the package, else its only one. A thin wheel may have none."""
-    tops = {
-        name.partition("/")[0].removesuffix(".py") for name in wheel.members if name.endswith(".py")
-    }
-    tops = {name for name in tops if name.isidentifier()} - {"tests"}
+    tops = _top_modules(wheel)
     if wheel.module in tops or len(tops) > 1 or f"{wheel.module}/rlhub.toml" in wheel.members:
         return wheel.module
     return tops.pop() if tops else ""
+
+
+def _top_modules(wheel: Wheel) -> set[str]:
+    tops = {
+        name.partition("/")[0].removesuffix(".py") for name in wheel.members if name.endswith(".py")
+    }
+    return {name for name in tops if name.isidentifier()} - {"tests"}
 
 
 def _script_requirements(content: bytes) -> list[str]:

@@ -17,7 +17,7 @@ from typing import Any
 
 from .adapter import KEY_VARIABLE, Adapter, AdapterFactory, EpisodeFailed, Needs, Package
 from .doorway import open_doorway
-from .home import pack_home, restore_home
+from .home import pack_home, restore_home, run_from_a_copy
 from .protocol import ADAPTERS, VERSION, Json, encode
 from .roles import episode_at, redirect_openai_clients
 
@@ -80,6 +80,8 @@ class Runner:
         random.seed(0)
         if request["data"]:
             restore_home(Path(request["data"]))
+        if request["from_a_copy"]:
+            run_from_a_copy()
         redirect_openai_clients(self._gateway)
         module, name = ADAPTERS[request["adapter"]]
         factory: AdapterFactory = getattr(importlib.import_module(f".{module}", __package__), name)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+import sysconfig
 import tarfile
 from pathlib import Path, PurePosixPath
 
@@ -48,3 +50,12 @@ def restore_home(frozen: Path) -> None:
             shutil.copytree(entry, target, copy_function=place, dirs_exist_ok=True)
         else:
             place(str(entry), str(target))
+
+
+def run_from_a_copy() -> None:
+    """For a package that writes beside its code. Frozen data may have brought the copy already."""
+    copy = Path.home() / ".package"
+    if not copy.exists():
+        left_out = shutil.ignore_patterns("*.pth", "*.dist-info", "__pycache__", "_virtualenv.py")
+        shutil.copytree(sysconfig.get_path("purelib"), copy, ignore=left_out)
+    sys.path.insert(0, str(copy))

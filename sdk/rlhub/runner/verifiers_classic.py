@@ -6,6 +6,7 @@ import copy
 import importlib
 import inspect
 import logging
+import re
 import traceback
 from collections.abc import Iterable
 from typing import Any
@@ -56,7 +57,13 @@ class ClassicAdapter:
         unset = inspect.Parameter.empty
         if missing := [name for name, value in self._arguments.items() if value is unset]:
             raise Needs(f"the argument {', '.join(missing)}")
-        self.env = loader(**arguments)
+        try:
+            self.env = loader(**arguments)
+        except (ValueError, AssertionError) as error:
+            empty = [name for name, value in self._arguments.items() if value is None]
+            if asked := [name for name in empty if _asks_for(name, error)]:
+                raise Needs(f"the argument {', '.join(asked)}") from error
+            raise
         if not isinstance(self.env, vf.Environment):
             kind = type(self.env).__name__
             raise TypeError(f"load_environment() returned {kind}, not a verifiers Environment")
@@ -167,6 +174,15 @@ class ClassicAdapter:
             "error": columns["state"][0].get("error"),
             "metrics": {name: values[0] for name, values in columns["metrics"].items()},
         }
+
+
+def _asks_for(argument: str, error: Exception) -> bool:
+    """Loaders default what they need to None, and then say so."""
+    words = str(error)
+    is_a_request = re.search(
+        r"(?i)requir|provide|must be (set|given|passed|specified)|missing", words
+    )
+    return bool(is_a_request and re.search(rf"\b{argument}\b", words))
 
 
 def _from_rubric(rubric: Any, getter: str) -> Any:
