@@ -69,7 +69,8 @@ def run_checks(
         bound = f"{framework.distribution}<={version}"
         profile = replace(subject.profile, bounds=[bound])
         older = _attempt(replace(subject, profile=profile), sandbox, progress, log)
-        if older.built and not _may_be_the_frameworks_doing(older):
+        is_further = newest.verdict.verdict == "fail" and older.verdict.verdict != "fail"
+        if older.built and (is_further or not _may_be_the_frameworks_doing(older)):
             build = replace(
                 older.checks[0],
                 status="warn",

@@ -143,11 +143,9 @@ def _general_remedy(failure: Failure, wheel: Wheel) -> str:
         return f"Add {module[1]} to the wheel, or its package to the dependencies."
     if "has no attribute 'load_environment'" in failure.message:
         return f"Define load_environment() in {wheel.module}."
-    if found := _MISSING_NAME.search(failure.message):
-        if not any(name.startswith(found[1] or found[2]) for name in wheel.members):
-            return (
-                f"Depend on a version of {found[1] or found[2]} that has it, with an upper bound."
-            )
+    owner = "".join(found.groups("")) if (found := _MISSING_NAME.search(failure.message)) else ""
+    if owner and not any(name.startswith(owner) for name in wheel.members):
+        return f"Depend on a version of {owner} that has it, with an upper bound."
     if "registers no id" in failure.message:
         return "Register its ids as the module is imported, or list them as ids in rlhub.toml."
     if failure.in_grader:

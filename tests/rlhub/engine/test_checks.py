@@ -1,9 +1,16 @@
 """The checks, with the real verifiers in the real sandbox."""
 
+from dataclasses import replace
+
 import pytest
 
+from rlhub.engine.diagnosis import Evidence, diagnose
+from rlhub.engine.facts import kind_of, merged
+from rlhub.engine.failures import Failure
 from rlhub.engine.report import Verdict
-from tests.support.packages import V1, classic, stepper
+from rlhub.packages.profile import read_profile
+from rlhub.packages.wheel import read_wheel
+from tests.support.packages import V1, classic, make_wheel, stepper
 
 
 def multi_turn(methods):
@@ -95,6 +102,11 @@ def test_a_failure_names_its_step_cause_and_remedy(check, options, step, words):
     ("options", "need"),
     [
         ({"code": classic(parameters="server")}, "the argument server"),
+        pytest.param(
+            {"code": classic(parameters="key=None", load="assert key, 'Provide a key.'")},
+            "the argument key",
+            marks=pytest.mark.slow,
+        ),
         ({"files": {"rlhub.toml": f"image = 'example.org/box@sha256:{0:064}'"}}, "a container"),
         ({"files": {"rlhub.toml": "needs = 'a paid search API'"}}, "a paid search API"),
         (stepper(load="raise RuntimeError('Found no NVIDIA driver')"), "a GPU"),
@@ -131,6 +143,57 @@ def test_a_blocked_download_is_blamed_only_for_what_it_caused(check, code, verdi
     assert check(code=code)[0] == verdict
 
 
+def test_the_host_that_is_named_is_the_one_that_ended_it(check):
+    incidental = download("pass").replace("data.example", "prices.example")
+    assert check(**stepper(load=incidental + download("raise")))[0] == Verdict(
+        "needs", "data.example"
+    )
+
+
+@pytest.mark.slow
+def test_a_host_that_was_only_tried_does_not_hide_a_framework_that_has_moved_on(check):
+    load = download("pass") + "    {'0.2.1': 1}[vf.__version__]"
+    verdict, checks = check(code=classic(load=load), requires=["verifiers>=0.2.1"])
+    assert (verdict, checks["build"].status) == (Verdict("pass"), "warn"), checks
+
+
+def test_a_package_may_write_beside_its_code_but_not_to_what_is_installed(outcome_of):
+    outcome = outcome_of(**stepper(load="open(__file__ + '.notes', 'x').close()"))
+    assert outcome.verdict == Verdict("pass")
+    assert not list(outcome.built.runnable.virtualenv.own.rglob("*.notes"))
+
+
+@pytest.mark.parametrize(
+    ("files", "module"),
+    [
+        ({"Big_Sums.py": "", "other.py": "def load_environment(): ..."}, "Big_Sums"),
+        ({"adding/__init__.py": "def load_environment(): ...", "other.py": ""}, "adding"),
+        (dict.fromkeys(["one.py", "two.py"], "def load_environment(): ..."), "big_sums"),
+    ],
+)
+def test_the_module_need_not_be_named_exactly_like_the_package(tmp_path, files, module):
+    wheel = read_wheel(make_wheel(tmp_path, "big-sums", code="pass", files=files))
+    without_its_own = {name: one for name, one in wheel.digests.items() if name != "big_sums.py"}
+    assert read_profile(replace(wheel, digests=without_its_own)).module == module
+
+
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [
+        ("FileNotFoundError: /site/words.json not found", "Add words.json to"),
+        (
+            "AttributeError: module 'sums' has no attribute 'load_environment'",
+            "Add sums/__init__.py",
+        ),
+        ("ImportError: cannot import name 'a' from 'mcp.client' (x.py)", "a version of mcp that"),
+    ],
+)
+def test_a_remedy_names_what_is_missing(tmp_path, message, remedy):
+    wheel = read_wheel(make_wheel(tmp_path))
+    evidence = Evidence(wheel, ["words.json", "sums/__init__.py"], read_profile(wheel), "0.3.1")
+    assert remedy in diagnose(Failure(message), evidence).remedy
+
+
 def test_what_may_spoil_a_score_passes_with_warnings(check):
     code = classic(
         parameters="size",
@@ -143,6 +206,10 @@ def test_what_may_spoil_a_score_passes_with_warnings(check):
     for words in ("data.example", "can be negative", "The grader raised in 2"):
         assert words in episodes.summary
     assert episodes.figures == {"lowest_reward": -3}
+    facts = merged(one.facts for one in checks.values())
+    assert (facts["arguments"], facts["rewards"][0]) == ([["size", "3"]], ["correct", 1])
+    assert (facts["tasks"], kind_of(facts)) == (5, "single-turn")
+    assert facts["samples"][1]["messages"][-1] == {"role": "user", "content": "1+1"}
 
 
 def test_an_environment_that_ignores_its_tasks_fails_the_trial(check):
