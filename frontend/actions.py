@@ -46,6 +46,8 @@ class Actions:
         elif sent:
             self._problems += [f"{one.label}: {error}" for one in form for error in one.errors]
             self._problems += map(str, form.non_field_errors())
+        if sent and self._problems and sent.get("api_key"):
+            self._problems.append("Enter the API key again: the hub never sends one back.")
 
     def respond(self, template: str, context: dict[str, Any]) -> HttpResponse:
         if self._next:

@@ -8,12 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from frontend.views import page, paged
+from frontend.views import page, paged, wrong_address
 from registry.api.requests import origin_of
 from registry.environments.search import Search, search
 from registry.environments.selectors import DIFFICULTIES
 from registry.environments.serializers import SearchInput
-from registry.errors import Refusal
 from registry.owners.models import Scope
 from registry.owners.permissions import get_owner, speaks_for
 
@@ -61,8 +60,7 @@ class Choice:
 def environments(request: HttpRequest) -> HttpResponse:
     inputs = SearchInput(data=request.GET)
     if not inputs.is_valid():
-        name, errors = next(iter(inputs.errors.items()))
-        raise Refusal(f"The address has a wrong value for `{name}`. {errors[0]}")
+        raise wrong_address(inputs.errors)
     wanted = inputs.validated_data
     found, query = Search(request.user, **wanted), wanted.get("query", "").strip()
     facets = _facets(request, found)

@@ -2,6 +2,7 @@ from collections import Counter
 from typing import Any
 
 from django import forms
+from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -55,7 +56,7 @@ def leaderboard_page(request: HttpRequest, owner: str, name: str) -> HttpRespons
         }
     shown = Q(taskset=None) | Q(taskset=context.get("taskset"))
     reports = self_reports_of(request.user, release)
-    context["self_reports"] = reports.filter(shown)[:RESULTS_PER_PAGE]
+    context["self_reports"] = Paginator(reports.filter(shown), RESULTS_PER_PAGE).page(1)
     return render(request, "frontend/leaderboard.html", context)
 
 

@@ -3,18 +3,21 @@
 import itertools
 import posixpath
 import re
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote, urlsplit
 
 import nh3
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.text import slugify
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from frontend.highlighting import CLASS_PREFIX, highlighted
 from registry.environments.models import Release
 
 MAX_RENDERED_CHARACTERS = 100_000
+_MAX_EXPANSION = 2 * MAX_RENDERED_CHARACTERS
 _ANCHOR_PREFIX = "readme-"
 _HEADINGS = [f"h{level}" for level in range(2, 7)]
 _ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, **{tag: {"id"} for tag in _HEADINGS}, "span": {"class"}}
@@ -25,14 +28,32 @@ _markdown = MarkdownIt(
 ).enable(["table", "strikethrough"])
 
 
+@dataclass(frozen=True)
+class _Home:
+    page: str
+    version: str
+
+
 def render_readme(release: Release) -> SafeString:
     text = release.readme
     if len(text) > MAX_RENDERED_CHARACTERS:
         text = text[:MAX_RENDERED_CHARACTERS] + "\n\n*Cut short here; `rlhub pull` has the rest.*"
+    return _render(text, _Home(release.environment.get_absolute_url(), release.version))
+
+
+@lru_cache(maxsize=128)
+def _render(text: str, home: _Home) -> SafeString:
     tokens = _markdown.parse(text)
+    inner = [child for token in tokens for child in token.children or []]
+    # One long address can be named thousands of times, and a table can be mostly empty cells.
+    size = sum(len(str(value)) for one in inner for value in one.attrs.values()) + len(tokens)
+    if size > _MAX_EXPANSION:
+        return format_html('<pre class="wraps" tabindex="0">{}</pre>', text)
     for token, content in itertools.pairwise(tokens):
         if token.type == "heading_open":
-            token.attrSet("id", slugify(content.content, allow_unicode=True))
+            token.attrSet("id", _anchor(content))
+        elif style := token.attrs.pop("style", ""):
+            token.attrSet("align", str(style).removeprefix("text-align:"))
     html = _markdown.renderer.render(tokens, _markdown.options, {})
     # The page has the only first-level heading, and an image that is not shown needs its words.
     html = re.sub(r"(?i)<(/?)h([1-5])\b", lambda tag: f"<{tag[1]}h{int(tag[2]) + 1}", html)
@@ -42,22 +63,28 @@ def render_readme(release: Release) -> SafeString:
             html,
             tags=nh3.ALLOWED_TAGS - {"h1"},
             attributes=_ATTRIBUTES,
-            attribute_filter=partial(_attribute, release),
+            attribute_filter=partial(_attribute, home),
             set_tag_attribute_values=_SCROLLING,
             link_rel="nofollow noopener noreferrer",
         )
     )
 
 
-def _attribute(release: Release, tag: str, name: str, value: str) -> str | None:
+def _anchor(heading: Token) -> str:
+    """As GitHub makes them, since tables of contents are written for it."""
+    parts = (one.content for one in heading.children or [] if one.type in ("text", "code_inline"))
+    return re.sub(r"[^\w -]", "", "".join(parts).lower()).replace(" ", "-")
+
+
+def _attribute(home: _Home, tag: str, name: str, value: str) -> str | None:
     if name == "id":
         return _ANCHOR_PREFIX + value
     if name == "class":
         return value if re.fullmatch(rf"{CLASS_PREFIX}\w+", value) else None
-    return _address(release, value, is_image=name == "src") if name in ("href", "src") else value
+    return _address(home, value, is_image=name == "src") if name in ("href", "src") else value
 
 
-def _address(release: Release, address: str, *, is_image: bool) -> str | None:
+def _address(home: _Home, address: str, *, is_image: bool) -> str | None:
     """A relative one names a file of the release. An image on another host is not fetched."""
     try:
         parts = urlsplit(address.strip())
@@ -66,8 +93,7 @@ def _address(release: Release, address: str, *, is_image: bool) -> str | None:
     if parts.scheme or parts.netloc:
         return None if is_image else address
     if not parts.path:
-        return None if is_image else f"#{_ANCHOR_PREFIX}{parts.fragment.lower()}"
+        return None if is_image else f"#{_ANCHOR_PREFIX}{unquote(parts.fragment).lower()}"
     path = quote(posixpath.normpath(f"/{unquote(parts.path)}").lstrip("/"))
     view, line = "raw" if is_image else "files", parts.fragment and f"#{parts.fragment}"
-    page = release.environment.get_absolute_url()
-    return f"{page}/{view}/{path}".rstrip("/") + f"?version={quote(release.version)}{line}"
+    return f"{home.page}/{view}/{path}".rstrip("/") + f"?version={quote(home.version)}{line}"

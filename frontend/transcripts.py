@@ -12,7 +12,6 @@ from rlhub.text import one_line, printable
 
 MAX_SHOWN_CHARACTERS = 30_000
 MAX_IMAGE_CHARACTERS = 2 << 20
-MAX_PARTS = 50
 FOLDED_FROM = 1500
 _ROLES = ("system", "user", "assistant", "tool")
 _IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
@@ -25,7 +24,8 @@ class Turn:
     note: str = ""
     """Which tool answered, or why the model stopped."""
     starts_afresh: bool = False
-    """The model was not shown the turns before this one."""
+    """The model was shown only `kept` of the messages before this one, the first."""
+    kept: int = 0
     usage: object = None
     tools: object = None
 
@@ -96,7 +96,7 @@ def turns_of(transcript: str) -> list[Turn]:
             new = new[1:]
         elif reply and not new:
             # A step environment shows the same observation again, and that is the turn.
-            new, is_afresh = now[-1:], True
+            new, is_afresh, known = now[-1:], True, len(now) - 1
         added = [
             Turn(_role(one), one, tool_names.get(str(one.get("tool_call_id")), "")) for one in new
         ]
@@ -106,6 +106,7 @@ def turns_of(transcript: str) -> list[Turn]:
             Turn("assistant", reply, ending or call.get("role", ""), usage=call.get("usage"))
         )
         added[0].starts_afresh, added[0].tools = is_afresh, call.get("tools")
+        added[0].kept = 0 if "role" in call else known
         tool_names |= {id: name for id, name, _ in _calls(reply)}
         turns += added
     return turns
@@ -128,7 +129,7 @@ def _role(message: Json) -> str:
 
 
 def _listed(value: object) -> list[Any]:
-    return value[:MAX_PARTS] if isinstance(value, list) else []
+    return value if isinstance(value, list) else []
 
 
 def _calls(message: Json) -> Iterator[tuple[str, str, object]]:

@@ -2,7 +2,17 @@ from django.urls import include, path, register_converter
 from django.urls.converters import StringConverter
 from django.views.generic import TemplateView
 
-from frontend import accounts, audits, browsing, comparing, environments, files, leaderboards, runs
+from frontend import (
+    accounts,
+    audits,
+    browsing,
+    comparing,
+    environments,
+    files,
+    leaderboards,
+    runs,
+    views,
+)
 from frontend.managing import approvals, endpoints, starting, teams
 from frontend.managing.environments import settings_page
 from registry.owners.models import RESERVED_NAMES
@@ -35,7 +45,6 @@ urlpatterns = [
     path("-/runs/<run_id>", runs.run_page, name="run"),
     path("-/runs/<run_id>/episodes/<int:task>/<int:rollout>", runs.episode_page),
     path("<owner:owner>", browsing.owner_page),
-    path("<owner:owner>/", browsing.owner_page),
     path("<owner:owner>/-/settings", teams.owner_settings),
     path(ENVIRONMENT, environments.overview),
     path(f"{ENVIRONMENT}/versions", environments.versions_page),
@@ -52,4 +61,6 @@ urlpatterns = [
     path(f"{ENVIRONMENT}/badge.svg", audits.badge),
     path(f"{ENVIRONMENT}/star", environments.star),
     path(f"{ENVIRONMENT}/settings", settings_page),
+    path("<owner:owner>/", views.without_the_slash),
+    path("<owner:owner>/<path:rest>/", views.without_the_slash),
 ]

@@ -1,15 +1,18 @@
 """What every page shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from http import HTTPStatus
 from typing import Any
 
 from django import forms
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.urls import is_valid_path
+from django.views.decorators.common import no_append_slash
+from django.views.decorators.http import require_safe
 
 from registry.errors import Refusal
 from registry.owners.models import User
@@ -43,6 +46,15 @@ def _error(status: int, message: str) -> dict[str, Any]:
     return {"status": status, "title": HTTPStatus(status).phrase, "message": message}
 
 
+@no_append_slash
+@require_safe
+def without_the_slash(request: HttpRequest, **_: str) -> HttpResponse:
+    if request.path.endswith("//") or not is_valid_path(request.path[:-1]):
+        raise Http404
+    path, mark, query = request.get_full_path().partition("?")
+    return HttpResponsePermanentRedirect(path[:-1] + mark + query)
+
+
 def paged(request: HttpRequest, items: Any, size: int = RESULTS_PER_PAGE) -> Page[Any]:
     return Paginator(items, size).get_page(request.GET.get("page"))
 
@@ -50,9 +62,13 @@ def paged(request: HttpRequest, items: Any, size: int = RESULTS_PER_PAGE) -> Pag
 def asked(form: forms.Form) -> dict[str, Any]:
     """The values of a form that was bound to the address's query."""
     if not form.is_valid():
-        name, errors = next(iter(form.errors.items()))
-        raise Refusal(f"The address has a wrong value for `{name}`. {errors[0]}")
+        raise wrong_address(form.errors)
     return form.cleaned_data
+
+
+def wrong_address(errors: Mapping[str, Any]) -> Refusal:
+    name, (first, *_) = next(iter(errors.items()))
+    return Refusal(f"The address has a wrong value for `{name}`. {first}")
 
 
 def actor_of(request: HttpRequest) -> User:

@@ -3,6 +3,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from django.db import transaction
+from django.db.models.functions import Now
 
 from evaluator.approvals.models import Approval, Kind
 from evaluator.builds.models import Build
@@ -131,3 +132,16 @@ def revoke(*, actor: User, taskset: Taskset, build: str, endpoint: str, submitte
                 f"{taskset} has no approval of that {kind}: `rlhub approval list` shows them."
             )
         log_for(actor, Action.REVOKE_APPROVAL, taskset, f"{taskset}: {kind} {subject}")
+
+
+@transaction.atomic
+def decide(*, actor: User, approval: Approval, granted: bool) -> None:
+    """On one request or approval, exactly as it stands, whatever else has the same subject."""
+    require_management(actor, taskset := approval.taskset)
+    same = taskset.approvals.filter(pk=approval.pk)
+    if granted:
+        same.update(granted_by=actor.owner, changed_at=Now())
+    else:
+        same.delete()
+    action = Action.APPROVE if granted else Action.REVOKE_APPROVAL
+    log_for(actor, action, taskset, f"{taskset}: {approval}")

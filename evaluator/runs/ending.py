@@ -38,9 +38,10 @@ def complete_run(run: Run) -> None:
 
 
 def _rate_difficulty(run: Run, mean: float) -> None:
-    """Not where rewards leave their range, since then its top is not known."""
+    """Only by runs that the owner or the operator stands behind, since it never goes back down."""
     low, high = run.board.reward_range or (0.0, 1.0)
-    if run.endpoint_id and run.board.taskset.is_own and low <= mean <= high:
+    is_trusted = run.endpoint_id and (run.is_by_owner or run.is_registered)
+    if is_trusted and run.board.taskset.is_own and low <= mean <= high:
         record_score(run.board.build.release_id, share=(mean - low) / (high - low))
 
 

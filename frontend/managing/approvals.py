@@ -1,6 +1,5 @@
 """Who may be shown one's held-out tasks, and who has been."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from evaluator.approvals.models import Approval, Kind
-from evaluator.approvals.services import approve, revoke
+from evaluator.approvals.services import approve, decide
 from evaluator.runs.selectors import open_runs
 from evaluator.tasksets.models import Taskset
 from evaluator.tasksets.selectors import managed_tasksets
@@ -36,29 +35,31 @@ class PartyForm(forms.Form):
         self.fields["taskset"] = TasksetField(tasksets, empty_label=None)
 
 
-def _decide(
-    service: Callable[..., object], actor: User, taskset: Taskset, kind: str, subject: str
-) -> None:
-    service(actor=actor, taskset=taskset, **{**dict.fromkeys(Kind.values, ""), kind: subject})
+class RowForm(forms.Form):
+    def __init__(self, *args: Any, approvals: QuerySet[Approval], **options: Any) -> None:
+        super().__init__(*args, **options)
+        gone = {"invalid_choice": "It has been withdrawn since this page was loaded."}
+        self.fields["approval"] = forms.ModelChoiceField(approvals, error_messages=gone)
+
+
+def _approve(actor: User, taskset: Taskset, kind: str, subject: str) -> None:
+    approve(actor=actor, taskset=taskset, **{**dict.fromkeys(Kind.values, ""), kind: subject})
 
 
 @login_required
 def approvals_page(request: HttpRequest) -> HttpResponse:
     actor, actions = actor_of(request), Actions(request)
     tasksets = managed_tasksets(actor).order_by("environment__name", "name", "-version")
-    actions.offer(
-        "approve", PartyForm, partial(_decide, approve, actor), "It is approved.", tasksets=tasksets
-    )
-    actions.offer(
-        "revoke",
-        PartyForm,
-        partial(_decide, revoke, actor),
-        "It is not approved.",
-        tasksets=tasksets,
-    )
+    actions.offer("add", PartyForm, partial(_approve, actor), "It is approved.", tasksets=tasksets)
     approvals = Approval.objects.filter(taskset__in=tasksets).select_related(
         "asked_by", "granted_by", "taskset__owner", "taskset__environment__owner"
     )
+    for name, granted in (("approve", True), ("revoke", False)):
+        work, done = (
+            partial(decide, actor=actor, granted=granted),
+            f"It is {'' if granted else 'not '}approved.",
+        )
+        actions.offer(name, RowForm, work, done, approvals=approvals)
     shown = open_runs(actor).filter(board__taskset__in=tasksets).exclude(started_at=None)
     context = {
         "has_tasksets": tasksets.exists(),

@@ -34,6 +34,10 @@ class ListingForm(forms.Form):
             raise forms.ValidationError(f"Give at most {MAX_TAGS}.")
         return list(tags)
 
+    def clean(self) -> dict[str, Any]:
+        """What was not touched goes on following the latest release."""
+        return {name: one for name, one in self.cleaned_data.items() if name in self.changed_data}
+
 
 class VersionForm(forms.Form):
     version = forms.CharField()

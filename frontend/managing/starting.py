@@ -19,7 +19,7 @@ from evaluator.runs.serializers import (
 )
 from evaluator.runs.starting import start_run
 from evaluator.tasksets.models import Taskset
-from evaluator.tasksets.selectors import listed_tasksets
+from evaluator.tasksets.selectors import get_taskset, listed_tasksets
 from frontend.actions import Actions
 from frontend.environments import heading
 from frontend.managing.endpoints import key_field
@@ -89,7 +89,10 @@ class RunForm(forms.Form):
 def evaluate_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
     context, actions, actor = heading(request, owner, name), Actions(request), actor_of(request)
     release = context["release"]
-    context["tasksets"] = tasksets = list(listed_tasksets(actor, release.environment))
+    named = request.GET.get("taskset")
+    chosen = [get_taskset(release.environment, named)] if named else []
+    listed = listed_tasksets(actor, release.environment)
+    context["tasksets"] = tasksets = list(dict.fromkeys([*chosen, *listed]))
 
     def start(**fields: Any) -> Run:
         return start_run(actor=actor, ref=str(release), **fields)
@@ -102,6 +105,6 @@ def evaluate_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
         then=Run.get_absolute_url,
         tasksets=tasksets,
         endpoints=list(spendable_endpoints(actor)),
-        initial={"taskset": request.GET.get("taskset")},
+        initial={"taskset": str(chosen[0])} if chosen else {},
     )
     return actions.respond("frontend/managing/evaluate.html", context)

@@ -21,4 +21,7 @@ def prose(text: object) -> SafeString:
 
 @register.filter
 def figure(value: float) -> str:
-    return f"{value:,.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.001 else f"{value + 0:.2g}"
+    """To three places, or to as many as show that it is not a whole number."""
+    if round(value, 3) == round(value) and round(value, 9) != round(value):
+        return f"{value:,.9f}".rstrip("0")
+    return f"{round(value, 3) + 0:,.3f}".rstrip("0").rstrip(".")

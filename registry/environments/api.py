@@ -20,6 +20,7 @@ from registry.environments.serializers import (
     DeprecationInput,
     EditInput,
     EnvironmentSerializer,
+    FoundSerializer,
     GrantSerializer,
     ReasonInput,
     SearchInput,
@@ -35,10 +36,10 @@ def _answer(request: Request, environment: Environment) -> Response:
 
 
 class EnvironmentsView(APIView):
-    @documented("Search", page_of=EnvironmentSerializer, query=SearchInput)
+    @documented("Search", page_of=FoundSerializer, query=SearchInput)
     def get(self, request: Request) -> Response:
         found = search(request.user, **validated(SearchInput, request.query_params))
-        return paged(request, found, EnvironmentSerializer)
+        return paged(request, found, FoundSerializer)
 
 
 class EnvironmentView(APIView):

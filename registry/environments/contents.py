@@ -113,8 +113,8 @@ def archives_of(release: Release) -> list[Archive]:
 
 
 def archive_with(release: Release, path: str, kind: str = "") -> Archive:
-    """With no kind named, the source if it has that path, and else the wheel."""
-    for archive in archives_of(release):
+    """With no kind named, the source if it can be read and has that path, else the wheel."""
+    for archive in sorted(archives_of(release), key=lambda one: _members(one) is None):
         if kind in ("", archive.kind) and archive.has(path):
             return archive
     raise NotFound(f"{release} has no such file: its Files tab lists those it has.")

@@ -16,12 +16,15 @@ from django.db.models.functions import Replace
 from registry.environments.models import SEARCH_LANGUAGE, Environment
 from rlhub.text import one_line
 
+EXACT, CORRECTED, PARTIAL = CLOSENESSES = ("exact", "corrected", "partial")
 MAX_QUERY_CHARACTERS = 200
 MAX_WORDS = 10
 MAX_CORRECTED_WORDS = 3
 _WORD = re.compile(r"[^\W_]+")
 _CORRECTABLE = re.compile(r"[a-z0-9]{4,24}")
-_OPERATORS = re.compile(r'"|(^|\s)-|\sor\s', re.IGNORECASE)
+_OPERATORS = re.compile(r'"|\sor\s')
+_NEGATION = re.compile(r"(?:^|\s)-(\w\S*)")
+_VERSION = re.compile(r"(?<=\w)@\S*$")
 _LONGEST_ENDING = 4
 _LIKE_A_NAME = 0.8
 _SHARED_STEMS = """unnest(ARRAY(
@@ -41,6 +44,10 @@ class Matches:
     is_partial: bool = False
     """Nothing has every word, so these have at least half."""
 
+    @property
+    def closeness(self) -> str:
+        return PARTIAL if self.is_partial else CORRECTED if self.corrected else EXACT
+
 
 @dataclass(frozen=True)
 class _Word:
@@ -52,25 +59,26 @@ def matching(found: Environments, query: str) -> Matches:
     """Spellings are drawn from `found` alone, so they tell nothing of what is out of sight."""
     query = one_line(query, MAX_QUERY_CHARACTERS).lower()
     found = found.alias(joined_name=Replace("name", Value("-"), Value("")))
-    if not query:
-        return Matches(found.alias(rank=Value(0.0)))
     if _OPERATORS.search(query):
-        return Matches(_to_the_letter(found, query))
-    owner, slash, name = query.rpartition("/")
+        words = _as_written(query)
+        return Matches(found.filter(search_vector=words).alias(rank=_rank(words)))
+    for unwanted in _NEGATION.findall(query)[:MAX_WORDS]:
+        found = found.exclude(search_vector=_as_written(unwanted))
+    if not (query := _NEGATION.sub("", query).strip()):
+        return Matches(found.alias(rank=Value(0.0)))
+    owner, slash, name = _VERSION.sub("", query).rpartition("/")
     if slash and (owned := found.filter(owner__name=owner)).exists():
         joined = "".join(_WORD.findall(name))
         named = owned.filter(joined_name__contains=joined)
         if named.exists():
             return Matches(named.alias(rank=_bonus(Q(joined_name=joined), 1)))
-        return _loosely(owned, name)
     return _loosely(found, query)
 
 
-def _to_the_letter(found: Environments, query: str) -> Environments:
+def _as_written(query: str) -> SearchQuery:
     # Each hyphen before a word is a negation, and PostgreSQL has room for only a few in a row.
     terms = re.sub(r"-[^\w\"]*-", " ", query)
-    words = SearchQuery(terms, search_type="websearch", config=SEARCH_LANGUAGE)
-    return found.filter(search_vector=words).alias(rank=_rank(words))
+    return SearchQuery(terms, search_type="websearch", config=SEARCH_LANGUAGE)
 
 
 def _loosely(found: Environments, query: str) -> Matches:
@@ -78,17 +86,22 @@ def _loosely(found: Environments, query: str) -> Matches:
     texts = list(dict.fromkeys(typed))[:MAX_WORDS]
     if not texts:
         return Matches(found.none().alias(rank=Value(0.0)))
-    words, corrected = _understand(found, texts)
+    # PostgreSQL keeps the likes of `node.js` and `openai/gsm8k` whole.
+    written = SearchQuery(query, config=SEARCH_LANGUAGE)
+    is_known = found.filter(search_vector=written).exists()
+    words, corrected = _understand(found, texts, query, may_correct=not is_known)
     # Names are not English: `human eval` is humaneval, and `agentdojo` is agent-dojo.
-    in_a_name = Q(joined_name__contains="".join(typed)) | Q(owner__name=query)
-    rank = _bonus(Q(joined_name="".join(typed)), 4) + _bonus(in_a_name, 0.5)
+    joined = "".join(typed)
+    in_a_name = Q(joined_name__contains=joined) if len(joined) > 2 else Q(joined_name=joined)
+    in_a_name |= Q(owner__name=query)
+    rank = _bonus(Q(joined_name=joined), 4) + _bonus(in_a_name, 0.5)
+    rank += _bonus(Q(search_vector=written), 0.3)
     if len(typed) > 1:
         phrase = SearchQuery(" ".join(typed), search_type="phrase", config=SEARCH_LANGUAGE)
         rank += _bonus(Q(search_vector=phrase), 0.4)
     ranked = found.alias(rank=sum((word.rank for word in words), rank))
-    complete = ranked.filter(
-        reduce(operator.and_, [word.condition for word in words], Q()) | in_a_name
-    )
+    every_word = reduce(operator.and_, [word.condition for word in words])
+    complete = ranked.filter(every_word | in_a_name | Q(search_vector=written))
     if len(words) < 2 or complete.exists():
         return Matches(complete, corrected)
     present = reduce(operator.add, [_bonus(word.condition, 1) for word in words])
@@ -96,9 +109,11 @@ def _loosely(found: Environments, query: str) -> Matches:
     return Matches(partial, corrected, is_partial=True)
 
 
-def _understand(found: Environments, texts: list[str]) -> tuple[list[_Word], tuple[str, ...]]:
+def _understand(
+    found: Environments, texts: list[str], query: str, *, may_correct: bool
+) -> tuple[list[_Word], tuple[str, ...]]:
     """Each word as it is, or else its close spellings. Those such as `the` are left out."""
-    words = [_word(text) for text in texts]
+    words = [_word(text, is_whole=len(text) == 1 and not query.endswith(text)) for text in texts]
     sizes = (_stem_count(SearchQuery(text, config=SEARCH_LANGUAGE)) for text in texts)
     has_stems = found.values_list(*sizes).first() or [1] * len(texts)
     counts = found.aggregate(
@@ -107,7 +122,8 @@ def _understand(found: Environments, texts: list[str]) -> tuple[list[_Word], tup
     kept, corrected = [], list[str]()
     for text, word, has_stem, count in zip(texts, words, has_stems, counts.values(), strict=True):
         if has_stem or not any(has_stems):
-            if not count and _CORRECTABLE.fullmatch(text) and len(corrected) < MAX_CORRECTED_WORDS:
+            is_unknown = may_correct and not count and _CORRECTABLE.fullmatch(text)
+            if is_unknown and len(corrected) < MAX_CORRECTED_WORDS:
                 word = _corrected(found, text)
                 corrected.append(text)
             kept.append(word)
@@ -118,8 +134,10 @@ def _stem_count(words: SearchQuery) -> Func:
     return Func(words, function="numnode", output_field=IntegerField())
 
 
-def _word(text: str) -> _Word:
+def _word(text: str, *, is_whole: bool) -> _Word:
     whole = SearchQuery(text, config=SEARCH_LANGUAGE)
+    if is_whole:
+        return _Word(Q(search_vector=whole), _rank(whole))
     start = SearchQuery(f"'{text}':*", search_type="raw", config=SEARCH_LANGUAGE)
     in_a_name = Q(joined_name__contains=text) if len(text) > 2 else Q(name__regex=rf"\m{text}")
     rank = _rank(whole) + _rank(start) / 2 + _bonus(in_a_name, 0.3)
@@ -136,7 +154,8 @@ def _corrected(found: Environments, text: str) -> _Word:
         any_of = SearchQuery("|".join(stems), search_type="raw", config="simple")
         return _Word(Q(search_vector=any_of), _rank(any_of) * len(stems))
     names = {name.replace("-", "") for name in found.values_list("name", flat=True)}
-    alike = Q(joined_name__in=difflib.get_close_matches(text, names, cutoff=_LIKE_A_NAME))
+    similar = difflib.get_close_matches(text, _with_same_numbers(text, names), cutoff=_LIKE_A_NAME)
+    alike = Q(joined_name__in=similar)
     return _Word(alike, _bonus(alike, 0.6))
 
 
@@ -148,7 +167,13 @@ def _close_spellings(text: str) -> list[str]:
         spellings |= {head + tail[1:], head + tail[1::-1] + tail[2:]}
         for letter in string.ascii_lowercase:
             spellings |= {head + letter + tail, head + letter + tail[1:]}
-    return sorted(spellings)
+    return _with_same_numbers(text, spellings)
+
+
+def _with_same_numbers(text: str, others: set[str]) -> list[str]:
+    """aime2023 is another benchmark than aime2024, and no slip."""
+    numbers = re.findall(r"\d", text)
+    return sorted(other for other in others if re.findall(r"\d", other) == numbers)
 
 
 def _rank(words: SearchQuery) -> Any:

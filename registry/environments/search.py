@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Case, Count, F, Func, QuerySet, TextField, When
+from django.db.models import Case, Count, F, Func, QuerySet, TextField, Value, When
 
 from registry.environments.matching import matching
 from registry.environments.models import Environment, Standing
@@ -66,7 +66,7 @@ class Search:
             found = found.filter(
                 **{"types__contains": [value]} if name == "type" else {FACETS[name]: value}
             )
-        return found.order_by(*self._order, "pk")
+        return found.annotate(match=Value(self.matches.closeness)).order_by(*self._order, "pk")
 
     def facet_counts(self) -> dict[str, Counter[str]]:
         """How many results each value would give, in place of the one chosen for its facet."""

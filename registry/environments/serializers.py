@@ -8,6 +8,7 @@ from rest_framework import serializers
 from registry.api.requests import origin_of
 from registry.api.uploads import UploadField
 from registry.environments.commands import install_commands, requirement_for
+from registry.environments.matching import CLOSENESSES
 from registry.environments.models import Environment, Grant, Release, Standing, Type, Verdict
 from registry.environments.reasons import MAX_REASON_CHARACTERS
 from registry.environments.search import SORTS
@@ -69,6 +70,12 @@ class EnvironmentSerializer(serializers.Serializer[Environment]):
             "reason": environment.deprecation_reason,
             "successor": str(successor) if successor else None,
         }
+
+
+class FoundSerializer(EnvironmentSerializer):
+    match = serializers.ChoiceField(
+        CLOSENESSES, help_text="Whether a word was taken for a typo, or some words are missing."
+    )
 
 
 class StandingSerializer(serializers.Serializer[Environment]):

@@ -4,7 +4,7 @@ import pytest
 
 from evaluator.approvals.models import Approval
 from evaluator.runs.models import Run
-from tests.support.api import ENVIRONMENT, resolve
+from tests.support.api import ENVIRONMENT, TASKS, resolve, sign_up, upload_tasks
 
 SETTINGS = "/acme/sums/settings"
 KEY = "sk-never-shown"
@@ -34,6 +34,17 @@ def test_an_owner_edits_the_listing_yanks_and_deprecates(owner, anonymous):
     assert resolve(anonymous, "acme/sums").json()["warnings"] == []
 
 
+def test_saving_only_the_tags_leaves_them_to_decide_the_types(owner, anonymous):
+    act(owner, SETTINGS, "listing", tags="train")
+    assert anonymous.get(ENVIRONMENT).json()["types"] == ["train"]
+
+
+def test_the_run_form_keeps_a_taskset_that_is_not_on_the_page(owner, rival, browser_of):
+    upload_tasks(rival, TASKS, name="mine", held_out=False)
+    page = browser_of(sign_up("third")).get("/acme/sums/evaluate?taskset=rival/mine")
+    assert '<option value="rival/mine@1" selected>' in page.text
+
+
 def test_an_owner_decides_who_may_read(owner, rival):
     act(owner, SETTINGS, "visibility", visibility="private")
     assert resolve(rival, "acme/sums").status_code == 404
@@ -59,7 +70,11 @@ def test_others_change_nothing(owner, site, rival, browser_of, anonymous):
     )
     assert act(stranger, "/-/endpoints/", "remove", owner="acme", name="saved1").status_code == 400
     party = {"taskset": taskset, "kind": "submitter", "subject": "rival"}
-    assert act(stranger, "/-/approvals/", "approve", **party).status_code == 400
+    assert act(stranger, "/-/approvals/", "add", **party).status_code == 400
+    assert (
+        act(stranger, "/-/approvals/", "approve", approval=Approval.objects.first().pk).status_code
+        == 400
+    )
     assert "/-/accounts/login/" in act(anonymous, SETTINGS, "undeprecate").url
     site.acme.put("/api/v1/teams/team1/members/rival", {"role": "reader"})
     assert (
@@ -87,6 +102,7 @@ def test_an_endpoints_key_is_never_sent_back_and_only_the_operator_registers(own
     fields = {"owner": "acme", "name": "mine", "model": "m", "api_key": KEY, "registered": "on"}
     refused = act(owner, "/-/endpoints/", "save", **fields, base_url="ftp://x")
     assert (refused.status_code, KEY in refused.text) == (400, False)
+    assert "Enter the API key again" in refused.text
     act(owner, "/-/endpoints/", "save", **fields, base_url=site.base_url, spenders="rival")
     [shared] = rival.get("/api/v1/endpoints").json()["results"]
     assert (shared["ref"], shared["registered"]) == ("acme/mine", False)
@@ -104,10 +120,21 @@ def test_a_run_is_requested_approved_started_and_cancelled(owner, site, rival, b
 
     assert "Choose a saved endpoint" in start(model="m").text
     assert "is not approved" in start(model="m", base_url=site.base_url).text
-    for one in Approval.objects.all():
-        party = {"taskset": one.taskset_id, "kind": one.kind, "subject": one.subject}
-        act(owner, "/-/approvals/", "revoke" if one.subject == "user1" else "approve", **party)
-    assert not Approval.objects.filter(subject="user1")
+    act(
+        owner,
+        "/-/approvals/",
+        "add",
+        taskset=Approval.objects.first().taskset_id,
+        kind="submitter",
+        subject="rival",
+    )
+    same_subject = Approval.objects.get(kind="endpoint")
+    same_subject.pk, same_subject.pin = None, "another model"
+    same_subject.save()
+    for one in Approval.objects.filter(granted_by=None).order_by("pk"):
+        is_unwanted = one.subject == "user1" or one == same_subject
+        act(owner, "/-/approvals/", "revoke" if is_unwanted else "approve", approval=one.pk)
+    assert [one.kind for one in Approval.objects.all()] == ["build", "endpoint", "submitter"]
     page = start(model="m", base_url=site.base_url).url
     run = Run.objects.get(submitter__name="rival")
     assert (run.rollouts, run.concurrency, run.sampling) == (2, 3, {"temperature": 0})

@@ -19,7 +19,15 @@ def test_the_pages_that_are_tested_are_all_that_there_are(site):
     paths = site.reading_pages + site.managing_pages
     tested = {resolve(path.partition("?")[0]).func for path in paths}
     untested = {one.callback.__name__ for one in urlpatterns if one.callback not in {None, *tested}}
-    assert untested == {"invitation", "revoke", "view", "raw_file", "badge", "star"}
+    assert untested == {
+        "invitation",
+        "revoke",
+        "view",
+        "raw_file",
+        "badge",
+        "star",
+        "without_the_slash",
+    }
 
 
 def test_users_text_stays_text(site, browser_of):
@@ -83,6 +91,14 @@ def test_what_is_missing_gets_a_page(anonymous, path):
     response = anonymous.get(path)
     assert response.status_code == 404
     assert "Browse environments" in response.text
+
+
+def test_a_trailing_slash_is_forgiven(acme, anonymous, tmp_path):
+    upload(acme, make_wheel(tmp_path))
+    for path in ("/acme/", "/acme/sums/", "/acme/sums/files/?in=wheel", "/acme/-/simple"):
+        assert anonymous.get(path, follow=True).status_code == 200
+    for path in ("/acme/sums/none", "/acme/sums/none/"):
+        assert anonymous.get(path).status_code == 404
 
 
 def test_a_mistyped_name_leads_to_a_search_that_finds_it(acme, anonymous, tmp_path):

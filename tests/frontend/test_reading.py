@@ -10,9 +10,10 @@ from evaluator.runs.models import Episode, Run
 from frontend.plots import Axis
 from frontend.transcripts import turns_of
 from registry.environments import contents
-from tests.support.api import ENVIRONMENT, upload
+from registry.environments.models import Release
+from tests.support.api import ENVIRONMENT, finish, upload
 from tests.support.packages import make_archive, make_wheel
-from tests.support.site import transcript
+from tests.support.site import TASKS, transcript
 
 
 def words(response):
@@ -39,7 +40,7 @@ def readme(acme, anonymous, tmp_path):
 
 def test_a_readmes_relative_links_reach_the_files_of_its_release(readme, anonymous):
     shown = readme(
-        "[a](./docs/a%20b.md) [b](docs/) [c](../sums.py) ![plot](plot.svg) [d](#Use-it)\n# Use it"
+        "[a](./docs/a%20b.md) [b](docs/) [c](../sums.py) ![plot](plot.svg) [d](#A--b)\n# A & `b`"
     )
     *links, anchor = re.findall(r'href="([^"]*)"', shown)
     assert [
@@ -67,6 +68,10 @@ def test_a_readme_keeps_tables_and_code_and_nothing_that_acts(readme):
     assert not re.search(
         r"href=|elsewhere|hx-get|data-key|\"live|verdict|style|<form|<input", shown
     )
+
+
+def test_a_small_readme_cannot_make_a_huge_page(readme):
+    assert len(readme(f"[a]: https://x.test/{'a' * 10_000}\n\n" + "[a] " * 2000)) < 30_000
 
 
 def test_a_file_is_shown_whatever_it_holds(acme, anonymous, tmp_path):
@@ -109,6 +114,19 @@ def test_the_overview_has_the_facts_and_the_commands_of_the_version_shown(site, 
     assert "sums-1.0-py3" not in shown
     for phrase in ("Tasks 5 Kind tool-use", "weights Plain words 0.5", "The latest release is 1.0"):
         assert phrase in shown
+
+
+def test_a_strangers_run_does_not_set_the_difficulty(site, rival, anonymous):
+    site.grow()
+    Release.objects.update(best_share=None)
+    run = {"ref": "acme/sums", "taskset": "open", "model": "m", "base_url": site.base_url}
+    for caller, reward, difficulty in (
+        (rival, 1, ""),
+        (site.acme, 0.5, "medium"),
+        (site.acme, 0, "medium"),
+    ):
+        finish(caller.post("/api/v1/runs", run), [reward] * TASKS)
+        assert anonymous.get(ENVIRONMENT).json()["difficulty"] == difficulty
 
 
 def test_a_leaderboard_shows_ties_and_keeps_its_ranks_under_a_filter(site, anonymous):

@@ -35,7 +35,7 @@ PARTS = {
     **dict.fromkeys(["token_id", "secret", "key", "uidb36", "provider_id", "url"], "x"),
     **dict.fromkeys(["object_id", "content_type_id"], "1"),
     "role": "judge",
-    **{"member": "sums.py", "task": "1", "rollout": "1"},
+    **{"member": "sums.py", "rest": "sums", "task": "1", "rollout": "1"},
     "endpoint": "x",
     "check": "echo",
     "app_label": "environments",

@@ -46,10 +46,27 @@ def test_search_reads_stems_tags_and_parts_of_names(find):
         ("placing stones quickly", "go"),
         ("chess -puzzles", "atlas"),
         ('"naming capitals"', "atlas"),
+        ("che -capitals", "chess-puzzles"),
+        ("acme/chess-puzzles@1.0", "chess-puzzles"),
     ],
 )
 def test_search_forgives_prefixes_typos_and_spare_words(find, query, name):
     assert find(q=query) == [name]
+
+
+def test_search_keeps_apart_what_only_looks_alike(find, acme, anonymous, tmp_path):
+    upload(acme, make_wheel(tmp_path, "aime2024", readme="In C++ and Node.js, as openai/gsm8k."))
+    assert find(q="node.js") == find(q="openai/gsm8k") == find(q="c++") == ["aime2024"]
+    assert find(q="aime2023") == []
+    for query, match in {
+        "node.js": "exact",
+        "cheese": "corrected",
+        "chess robot": "partial",
+    }.items():
+        assert (
+            anonymous.get("/api/v1/environments", {"q": query}).json()["results"][0]["match"]
+            == match
+        )
 
 
 def test_a_private_word_changes_no_ones_spelling(find, rival, tmp_path):

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db import migrations
-from django.db.models import F
+from django.db.models import F, Q
 from django.db.models.functions import Greatest
 
 
@@ -23,7 +23,8 @@ def describe_earlier_releases(apps: Any, _: Any) -> None:
     runs = apps.get_model("runs", "Run").objects.filter(
         state="complete", board__taskset__owner=F("board__taskset__environment__owner")
     )
-    scores = runs.exclude(endpoint=None).values_list(
+    trusted = runs.filter(Q(is_by_owner=True) | Q(is_registered=True))
+    scores = trusted.exclude(endpoint=None).values_list(
         "board__build__release", "board__reward_range", "mean"
     )
     for release, reward_range, mean in scores:

@@ -58,5 +58,19 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (event.target.id === "live" && (document.hidden || isInUse)) event.preventDefault();
 });
 
+// It keeps what its reader had unfolded or scrolled to, and stays as it is if their session ends.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (event.target.id !== "live") return;
+  if (!event.detail.serverResponse.includes('id="live"')) return event.preventDefault();
+  const place = (fold) => `${fold.closest("[id]").id} ${fold.querySelector("summary")?.textContent}`;
+  const folds = () => [...document.querySelectorAll("#live details")];
+  const opened = new Map(folds().map((fold) => [place(fold), fold.open]));
+  const scrolled = document.querySelector(".log")?.scrollTop;
+  queueMicrotask(() => {
+    for (const fold of folds()) fold.open = opened.get(place(fold)) ?? fold.open;
+    if (scrolled) document.querySelector(".log")?.scrollTo(0, scrolled);
+  });
+});
+
 document.addEventListener("htmx:afterSettle", addCopyButtons);
 addCopyButtons();

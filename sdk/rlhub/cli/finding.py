@@ -11,6 +11,11 @@ from rlhub.engine.report import describe_verdict
 from rlhub.kinds import KINDS
 from rlhub.text import counted
 
+_CAVEATS = {
+    "corrected": "Nothing has a word as you wrote it, so close spellings count.",
+    "partial": "Nothing has every word; these have some.",
+}
+
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "search", search)
@@ -42,6 +47,8 @@ def search(arguments: Namespace) -> None:
     filters = {name: value for name in names if (value := getattr(arguments, name))}
     matches = Client().search(" ".join(arguments.words), arguments.tag, **filters)
     found = list(itertools.islice(matches, arguments.limit and max(arguments.limit, 0)))
+    if found and (caveat := _CAVEATS.get(found[0].get("match", ""))):
+        note(caveat)
     if arguments.json:
         say_json(found)
     elif not found:
