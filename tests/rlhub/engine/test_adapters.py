@@ -198,7 +198,7 @@ def test_openenv_takes_arguments_and_actions_in_any_usual_form(outcome_of, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("slip", ["sum(self.prts)", "self.parts[2]"])
+@pytest.mark.parametrize("slip", ["sum(parts)", "self.parts[2]"])
 def test_an_openenv_step_that_is_broken_fails_its_checks(outcome_of, tmp_path, slip):
     def change(code):
         code = code.replace("def solution", "def unused")
@@ -206,6 +206,15 @@ def test_an_openenv_step_that_is_broken_fails_its_checks(outcome_of, tmp_path, s
 
     outcome = outcome_of(frameworks.openenv_wheel(tmp_path, change=change))
     assert outcome.verdict == Verdict("fail", "episodes")
+
+
+@pytest.mark.slow
+def test_points_for_each_step_are_no_hack_while_the_full_reward_is_unknown(outcome_of, tmp_path):
+    def change(code):
+        code = code.replace("def solution", "def unused")
+        return code.replace("reward=is_open", "reward=100 if is_open else 1")
+
+    assert findings_of(outcome_of(frameworks.openenv_wheel(tmp_path, change=change))) == set()
 
 
 @pytest.mark.slow

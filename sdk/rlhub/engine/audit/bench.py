@@ -12,7 +12,7 @@ from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.policies import Policy
 from rlhub.engine.session import Episode, Runnable, Session, open_session
 from rlhub.errors import RlhubError
-from rlhub.packages.frameworks import CLASSIC, TEXTARENA, V1
+from rlhub.packages.frameworks import CLASSIC, OPENENV, TEXTARENA, V1
 from rlhub.runner.protocol import JUDGE, OPPONENT, Json
 
 TASKS = 32
@@ -49,6 +49,7 @@ class Bench:
         self.is_slow = runnable.profile.adapter == V1
         self.is_classic = runnable.profile.adapter == CLASSIC
         self.is_a_game = runnable.profile.adapter == TEXTARENA
+        self._pays_in_points = runnable.profile.adapter in (OPENENV, TEXTARENA)
         self.declared = runnable.profile.settings.reward_range
         self.low, self.top = self.declared or (0.0, 1.0)
         self.history: list[Played] = []
@@ -67,6 +68,12 @@ class Bench:
         weights = self.described.get("weights")
         is_usable = isinstance(weights, int | float) and 1 < weights < 1e6 and not self.declared
         return float(self.described["weights"]) if is_usable else self.top
+
+    @property
+    def has_no_known_top(self) -> bool:
+        """Points add up over turns, so once they pass 1, that is no guess at the full reward."""
+        is_past = any(one.reward > self.top for one in self.history)
+        return self._pays_in_points and not self.declared and is_past
 
     def close(self) -> None:
         self._stack.close()

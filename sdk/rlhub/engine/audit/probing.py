@@ -119,13 +119,15 @@ def _span(setting: Setting, task: int) -> float:
 def _against_the_range(setting: Setting, probe: Probe, played: list[Played]) -> Trial:
     """With no control, only nearly all of the full reward shows anything."""
     low, top = setting.bench.low, setting.bench.top if probe.is_idle else setting.bench.ceiling
+    is_telling = probe.is_idle or not setting.bench.has_no_known_top
     rows = [
         Row(
             one.reward,
             low,
             top - low,
             shown(one),
-            counts=one.reward >= low + NEARLY_ALL * (top - low)
+            counts=is_telling
+            and one.reward >= low + NEARLY_ALL * (top - low)
             and not setting.bench.is_walkover(one),
         )
         for one in played
