@@ -55,7 +55,10 @@ def test_a_kind_is_pushed_passes_is_pulled_and_loads(hub, team, kind, tmp_path, 
     hub.json("pull", release["ref"], "--target", tmp_path / "pulled")
     assert list((tmp_path / "pulled").rglob("*.py"))
     script = f"print(type(rlhub.load('{release['ref']}')).__name__)"
-    loaded = hub.python(virtualenv_for(release, kind.python), script)
+    virtualenv = virtualenv_for(release, kind.python)
+    if kind.python:  # Procgen needs an older filelock than the SDK brought, so `load` would refuse
+        hub.json("install", release["ref"], "--yes", variables={"VIRTUAL_ENV": str(virtualenv)})
+    loaded = hub.python(virtualenv, script)
     assert loaded.stdout.split()[-1:] == [kind.loads_as], loaded.stderr
 
 

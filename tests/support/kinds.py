@@ -328,6 +328,7 @@ HEAVY = {
     "Procgen library": Kind(
         library("procgen", "3.10"),
         "OrderEnforcing",
+        findings=("episodes-end",),  # its first game, BigFish, outlasts the hub's limit
         is_winnable=False,
         standing="inconclusive",
         python="3.10",
