@@ -10,7 +10,7 @@ from rlhub.engine.build import Lock, LockedWheel, install, resolve
 from rlhub.engine.data import FrozenData, data_proxy
 from rlhub.engine.diagnosis import FAILED_DOWNLOAD, Evidence
 from rlhub.engine.failures import Failure
-from rlhub.engine.fallback import older_versions
+from rlhub.engine.fallback import missing_from, older_versions
 from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable, is_a_host
@@ -18,6 +18,8 @@ from rlhub.engine.steps import Log, Steps, take_steps
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
 from rlhub.text import counted, format_size
+
+MAX_OLDER_VERSIONS = 3
 
 Progress = Callable[[str], None]
 
@@ -64,7 +66,9 @@ def run_checks(
     framework, tried = subject.profile.framework, newest.built.framework_version
     python = newest.built.runnable.virtualenv.python
     versions = older_versions(newest.failure, subject.wheel, framework, tried, python)
-    for version in versions:
+    failed: list[Version] = []
+    while versions and len(failed) < MAX_OLDER_VERSIONS:
+        version = versions.pop(0)
         progress(f"It does not run on {framework.distribution} {tried}. Trying {version}.")
         bound = f"{framework.distribution}<={version}"
         profile = replace(subject.profile, bounds=[bound])
@@ -79,8 +83,13 @@ def run_checks(
                 log=newest.checks[-1].log,
             )
             return replace(older, checks=[build, *older.checks[1:]])
-    if versions and newest.verdict.verdict == "fail":
-        also = f"It also fails on {framework.distribution} {', '.join(map(str, versions))}."
+        failed.append(version)
+        if older.failure and missing_from(framework, older.failure):
+            versions = (
+                older_versions(older.failure, subject.wheel, framework, version, python) or versions
+            )
+    if failed and newest.verdict.verdict == "fail":
+        also = f"It also fails on {framework.distribution} {', '.join(map(str, failed))}."
         newest.checks[-1] = replace(
             newest.checks[-1], summary=f"{newest.checks[-1].summary} {also}"
         )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from rlhub.engine.data import too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
 from rlhub.engine.fallback import missing_from
@@ -16,6 +18,12 @@ _MISSING_FILE = re.compile(r"FileNotFoundError|No such file or directory|Unable 
 _FILE_NAME = re.compile(r"[^\s/'\":]+\.\w+")
 _MISSING_NAME = re.compile(
     r"cannot import name '\w+' from '(\w+)[\w.]*'|module '(\w+)[\w.]*' has no attribute"
+)
+_FRAMEWORKS_SCRIPT = re.compile(r'File "/tmp/[0-9a-f]{64}\.py"')
+# How npm, git and curl, and uv say it. Only Python's own look-ups are heard as they happen.
+_PROGRAMS_LOOKUP = re.compile(
+    r"(?:getaddrinfo (?:EAI_AGAIN|ENOTFOUND) |Could not resolve host: |Failed to fetch: `https?://)"
+    r"([a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,5})"
 )
 _NOT_HERE = {
     "a remote sandbox": r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/",
@@ -45,11 +53,16 @@ class Evidence:
     """Those that it called, and got scripted replies from."""
 
 
+def hosts_in(output: str) -> list[str]:
+    """Those that another program, which the environment started, could not reach."""
+    return _PROGRAMS_LOOKUP.findall(output)
+
+
 def diagnose(failure: Failure, evidence: Evidence) -> Failure:
     """The same failure, with what it needs (if anything) and a remedy."""
     if evidence.proxy and evidence.proxy.is_over and not failure.needs:
         return too_much_data(evidence.proxy.limit_mb, f"Then: {failure.message}")
-    rules = (_declared_need, _left_out_of_wheel, _lacking_in_framework)
+    rules = (_declared_need, _left_out_of_wheel, _installed_late, _lacking_in_framework)
     for rule in (*rules, _outside_service, _real_role):
         if rule(failure, evidence):
             return failure
@@ -86,10 +99,25 @@ def _left_out_of_wheel(failure: Failure, evidence: Evidence) -> bool:
     return False
 
 
+def _installed_late(failure: Failure, evidence: Evidence) -> bool:
+    module = _MISSING_MODULE.search(failure.message)
+    if module and _FRAMEWORKS_SCRIPT.search(failure.message + failure.log):
+        failure.needs = f"the package {module[1].partition('.')[0]}"
+        failure.remedy = (
+            "verifiers would install it as an episode starts, and episodes have no network: add it "
+            "to the dependencies."
+        )
+    return bool(failure.needs)
+
+
 def _lacking_in_framework(failure: Failure, evidence: Evidence) -> bool:
     framework = evidence.profile.framework
     if missing := missing_from(framework, failure):
         name = framework.distribution
+        if Version(evidence.framework_version) < Version(framework.oldest):
+            failure.message = f"The hub runs this kind only from {name} {framework.oldest}."
+            failure.needs, failure.remedy = f"a newer {name}", f"Allow {name} {framework.oldest}."
+            return True
         failure.message = f"It uses {missing}, which {name} {evidence.framework_version} lacks."
         failure.remedy = f"Correct the import, or depend on a version of {name} that has {missing}."
     return missing is not None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rlhub.engine.data import FrozenData
-from rlhub.engine.diagnosis import Evidence, diagnose
+from rlhub.engine.diagnosis import Evidence, diagnose, hosts_in
 from rlhub.engine.facts import observed_facts, stated_facts
 from rlhub.engine.failures import Failure
 from rlhub.engine.policies import SHRUG, Script
@@ -57,9 +57,11 @@ def take_steps(runnable: Runnable, evidence: Evidence, proxy: Proxy | None, log:
                 passed(trial(session, listing))
     except Failure as failure:
         steps.failure = type(failure)(failure.message, log=failure.log)  # before it is reworded
-        hosts = session.blocked_hosts if session else []
-        evidence = replace(evidence, blocked_hosts=hosts, proxy=proxy, roles=sorted(roles))
         printed = session.log if session else ""
+        hosts = list(
+            dict.fromkeys([*(session.blocked_hosts if session else []), *hosts_in(printed)])
+        )
+        evidence = replace(evidence, blocked_hosts=hosts, proxy=proxy, roles=sorted(roles))
         output = printed if failure.log in printed else f"{printed}\n{failure.log}"
         diagnosed = diagnose(failure, evidence)
         steps.checks.append(Check.of_failure(step, diagnosed, virtualenv.without_paths(output)))

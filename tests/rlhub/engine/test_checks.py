@@ -12,6 +12,8 @@ from rlhub.packages.profile import read_profile
 from rlhub.packages.wheel import read_wheel
 from tests.support.packages import V1, classic, make_wheel, stepper
 
+NPM_FAILS = "print('npm error getaddrinfo EAI_AGAIN registry.example'); raise EOFError"
+
 
 def multi_turn(methods):
     """The adding environment, as a MultiTurnEnv with these methods."""
@@ -110,6 +112,7 @@ def test_a_failure_names_its_step_cause_and_remedy(check, options, step, words):
         ({"files": {"rlhub.toml": f"image = 'example.org/box@sha256:{0:064}'"}}, "a container"),
         ({"files": {"rlhub.toml": "needs = 'a paid search API'"}}, "a paid search API"),
         (stepper(load="raise RuntimeError('Found no NVIDIA driver')"), "a GPU"),
+        (stepper(load=NPM_FAILS), "registry.example"),
         ({"requires": ["tool @ git+https://forge.example/tool"]}, "forge.example"),
         ({"metadata": ["Requires-Python: <3.8"]}, "Python <3.8"),
         ({"code": "pass", "requires": []}, "a supported framework"),
@@ -186,6 +189,7 @@ def test_the_module_need_not_be_named_exactly_like_the_package(tmp_path, files, 
             "Add sums/__init__.py",
         ),
         ("ImportError: cannot import name 'a' from 'mcp.client' (x.py)", "a version of mcp that"),
+        (f"File \"/tmp/{0:064}.py\", line 3: No module named 'nemo'", "as an episode starts"),
     ],
 )
 def test_a_remedy_names_what_is_missing(tmp_path, message, remedy):

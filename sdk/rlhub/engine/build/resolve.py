@@ -49,8 +49,11 @@ def resolve(
     """`environments` are the hub's own releases that it depends on, directly or not."""
     if profile.script_requirements:
         # A script may be only its author's tool, whose needs must not cost the release its build.
+        # Nor may they force a framework that is too old for its adapter.
+        floor = f"{profile.framework.distribution}>={profile.framework.oldest}"
         with suppress(Failure):
-            return _resolve(wheel, profile, profile.script_requirements, sandbox, environments)
+            more = [*profile.script_requirements, floor]
+            return _resolve(wheel, profile, more, sandbox, environments)
     try:
         return _resolve(wheel, profile, [], sandbox, environments)
     except Unresolvable as failure:
