@@ -9,6 +9,7 @@ from packaging.version import Version
 from rlhub.engine.data import too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped, SandboxTimedOut
 from rlhub.engine.fallback import missing_from
+from rlhub.engine.policies import SHRUG
 from rlhub.engine.proxy import Proxy
 from rlhub.packages.profile import Profile
 from rlhub.packages.wheel import Wheel
@@ -19,6 +20,7 @@ _FILE_NAME = re.compile(r"[^\s/'\":]+\.\w+")
 _MISSING_NAME = re.compile(
     r"cannot import name '\w+' from '(\w+)[\w.]*'|module '(\w+)[\w.]*' has no attribute"
 )
+_RAISING_FILE = re.compile(r'File "([^"\n]+)", line .*\n +raise \w')
 _FRAMEWORKS_SCRIPT = re.compile(r'File "/tmp/[0-9a-f]{64}\.py"')
 # How npm, git and curl, and uv say it. Only Python's own look-ups are heard as they happen.
 _PROGRAMS_LOOKUP = re.compile(
@@ -29,8 +31,9 @@ _NOT_HERE = {
     "a remote sandbox": r"CreateSandboxRequest|site-packages/(prime_sandboxes|e2b|modal)/",
     "a GPU": r"no NVIDIA driver|not compiled with CUDA|libcuda\.so|NVMLError|[Nn]o CUDA GPUs"
     r"|CUDA (is not|not) available|[Rr]equires? (a )?(GPU|CUDA)",
-    "a container": r"DockerException|Cannot connect to the Docker daemon"
+    "a container": r"DockerException|Cannot connect to the Docker daemon|NEEDS_CONTAINER"
     r"|No such file or directory: '(docker|podman)'",
+    "the program uv": r"`uv` executable not found|No such file or directory: 'uvx?'",
     "Node.js packages": r"No such file or directory: '(npx|npm)'",
 }
 FAILED_DOWNLOAD = re.compile(
@@ -63,7 +66,7 @@ def diagnose(failure: Failure, evidence: Evidence) -> Failure:
     if evidence.proxy and evidence.proxy.is_over and not failure.needs:
         return too_much_data(evidence.proxy.limit_mb, f"Then: {failure.message}")
     rules = (_declared_need, _left_out_of_wheel, _installed_late, _lacking_in_framework)
-    for rule in (*rules, _outside_service, _real_role):
+    for rule in (*rules, _outside_service, _real_role, _real_model):
         if rule(failure, evidence):
             return failure
     failure.remedy = failure.remedy or _general_remedy(failure, evidence.wheel)
@@ -152,6 +155,16 @@ def _real_role(failure: Failure, evidence: Evidence) -> bool:
         failure.needs = f"a real {role}"
         failure.message = f"Its {role} gave a scripted reply, and then: {failure.message}"
         failure.remedy = f'Give a reply that it can use in rlhub.toml: [scripted] {role} = "...".'
+    return bool(failure.needs)
+
+
+def _real_model(failure: Failure, evidence: Evidence) -> bool:
+    """The package refuses a script's reply on purpose, and quotes it. A crash on one is a bug."""
+    raised_in = _RAISING_FILE.findall(failure.log)
+    is_meant = any(path.endswith(f"/{own}") for path in raised_in for own in evidence.wheel.members)
+    if is_meant and SHRUG in failure.message and not failure.in_grader:
+        failure.needs = "a real model"
+        failure.remedy = "Score a reply that is not in the form asked for, in place of raising."
     return bool(failure.needs)
 
 

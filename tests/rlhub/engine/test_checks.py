@@ -7,6 +7,7 @@ import pytest
 from rlhub.engine.diagnosis import Evidence, diagnose
 from rlhub.engine.facts import kind_of, merged
 from rlhub.engine.failures import Failure
+from rlhub.engine.policies import SHRUG
 from rlhub.engine.report import Verdict
 from rlhub.packages.profile import read_profile
 from rlhub.packages.wheel import read_wheel
@@ -196,6 +197,17 @@ def test_a_remedy_names_what_is_missing(tmp_path, message, remedy):
     wheel = read_wheel(make_wheel(tmp_path))
     evidence = Evidence(wheel, ["words.json", "sums/__init__.py"], read_profile(wheel), "0.3.1")
     assert remedy in diagnose(Failure(message), evidence).remedy
+
+
+@pytest.mark.parametrize(
+    ("line", "need"), [("raise ValueError(reply)", "a real model"), ("int(reply)", "")]
+)
+def test_only_a_deliberate_refusal_of_a_scripts_reply_is_no_failure(tmp_path, line, need):
+    wheel = read_wheel(make_wheel(tmp_path))
+    failure = Failure(
+        f"ValueError: {SHRUG}", log=f'File "/site/sums.py", line 1, in step\n    {line}'
+    )
+    assert diagnose(failure, Evidence(wheel, [], read_profile(wheel), "0.3.1")).needs == need
 
 
 def test_what_may_spoil_a_score_passes_with_warnings(check):
