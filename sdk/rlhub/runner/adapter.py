@@ -90,7 +90,7 @@ def defaults_of(function: Any, given: Json) -> dict[str, str]:
     values = {name: given.get(name, one.default) for name, one in parameters_of(function).items()}
     if missing := [name for name, value in values.items() if value is inspect.Parameter.empty]:
         raise Needs(f"the argument {', '.join(missing)}")
-    return {name: re.sub(r" at 0x\w+", "", repr(value)) for name, value in values.items()}
+    return {name: as_text(value) for name, value in values.items()}
 
 
 def solved(solve: Any, *arguments: Any) -> Json:

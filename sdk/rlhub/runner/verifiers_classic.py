@@ -21,7 +21,7 @@ from .adapter import (
     Needs,
     Package,
     Score,
-    as_text,
+    defaults_of,
     match_answer_type,
     solved,
 )
@@ -49,18 +49,11 @@ class ClassicAdapter:
         module, arguments = package.module, package.arguments
         loader = importlib.import_module(module).load_environment
         self._solve = getattr(importlib.import_module(module), "solution", None)
-        self._arguments = {
-            name: arguments.get(name, parameter.default)
-            for name, parameter in inspect.signature(loader).parameters.items()
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        }
-        unset = inspect.Parameter.empty
-        if missing := [name for name, value in self._arguments.items() if value is unset]:
-            raise Needs(f"the argument {', '.join(missing)}")
+        self._arguments = defaults_of(loader, arguments)
         try:
             self.env = loader(**arguments)
         except (ValueError, AssertionError) as error:
-            empty = [name for name, value in self._arguments.items() if value is None]
+            empty = [name for name, value in self._arguments.items() if value == "None"]
             if asked := [name for name in empty if _asks_for(name, error)]:
                 raise Needs(f"the argument {', '.join(asked)}") from error
             raise
@@ -73,7 +66,7 @@ class ClassicAdapter:
     def describe(self) -> Json:
         tools = sorted(getattr(self.env, "tool_map", {}))
         facts: Json = {"kind": type(self.env).__name__, **({"tools": tools} if tools else {})}
-        facts["arguments"] = {name: as_text(value) for name, value in self._arguments.items()}
+        facts["arguments"] = self._arguments
         if isinstance(self.env, vf.SingleTurnEnv):
             facts["max_turns"] = 1
         elif isinstance(limit := getattr(self.env, "max_turns", None), int):
