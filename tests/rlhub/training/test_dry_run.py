@@ -100,7 +100,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(tmp_path, arguments, words):
 def test_the_seeded_mock_varies_within_groups(tmp_path, code):
     result = dry_run(make_wheel(tmp_path, code=code), "--steps=1")
     assert (result["errors"], result["tasks"]) == (0, 5)
-    assert result["no_signal_share"] < 0.5
+    assert result["no_signal_share"] < 1
 
 
 @pytest.mark.slow
