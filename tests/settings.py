@@ -17,6 +17,7 @@ os.umask(0o022)
 os.environ.update(DJANGO_LIVE_TEST_SERVER_ADDRESS="127.0.0.1")
 # Builds reach only the servers that a test starts and allows.
 os.environ.update(RLHUB_DATA_HOSTS="", RLHUB_GIT_HOSTS="")
+os.environ["UV_COMPILE_BYTECODE"] = "0"  # this project's setting would slow every test's install
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of interpreters
 
 _session = ExitStack()

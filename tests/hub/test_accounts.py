@@ -23,6 +23,7 @@ def hub_with_sso(tmp_path):
             yield hub
 
 
+@pytest.mark.slow
 def test_someone_signs_up_by_single_sign_on_and_makes_a_token(hub_with_sso):
     hub = hub_with_sso
     assert "Sign-up is closed" in hub.get("/-/accounts/signup/").text

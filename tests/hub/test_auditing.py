@@ -1,6 +1,7 @@
 import json
 import shlex
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import browser_page
@@ -8,6 +9,7 @@ from tests.support.corpus import corpus_wheel
 from tests.support.running_hub import one_line_failure, rlhub
 
 
+@pytest.mark.slow
 def test_the_hub_and_an_authors_machine_find_the_same_hack(hub, tmp_path):
     sound = corpus_wheel(tmp_path, "highest_card", "courier", "1.0")
     flawed = corpus_wheel(tmp_path, "idle_courier", "courier", "2.0")
@@ -45,6 +47,6 @@ def test_the_hub_and_an_authors_machine_find_the_same_hack(hub, tmp_path):
     with browser_page() as page:
         page.goto(f"{hub.url}/admin/courier")
         page.get_by_role("link", name="Reward audit").click()
-        expect(page.locator("h1 .standing")).to_have_text("reward: hack found")
+        expect(page.locator("#standing .standing")).to_have_text("reward: hack found")
         expect(page.locator("#no-op")).to_contain_text("Fuel matters to us.")
         assert page.locator("aside img").evaluate("image => image.naturalWidth") > 100

@@ -56,6 +56,7 @@ def test_models_are_ranked_on_held_out_tasks_by_an_approved_submitter(hub, allow
     assert hub.json("taskset", "seeds", "admin/aim", "--name=more", "--count=3")["held_out"]
 
 
+@pytest.mark.slow
 def test_runs_on_public_tasks_give_a_curriculum_and_data_to_train_on(
     hub, allowed_model, tmp_path, monkeypatch
 ):

@@ -11,6 +11,7 @@ from tests.support.packages import make_archive, make_folder, make_wheel
 from tests.support.running_hub import one_line_failure
 
 
+@pytest.mark.slow
 def test_a_team_licenses_a_private_environment_and_then_retires_it(hub, publish, tmp_path):
     author, buyer = ({"RLHUB_TOKEN": hub.manage("adduser", name)} for name in ("author", "buyer"))
 

@@ -3,6 +3,7 @@
 import re
 import uuid
 from datetime import timedelta
+from urllib.parse import quote
 
 import pytest
 from django.db import transaction
@@ -39,7 +40,7 @@ PARTS = {
     "endpoint": "x",
     "check": "echo",
     "app_label": "environments",
-    **{"environment_id": "acme~sums", "team_id": "x"},
+    **{"environment_id": "acme~sums", "team_id": "x", "push_id": "x", "evaluation_id": "x"},
 }
 QUERY = "?ref=acme/sums&taskset=test&q=sums&tag=classified&reason=x&environment=sums&search=sums"
 BODY = {"ref": "acme/sums", "taskset": "test", "model": "m", "reason": "x", "tags": []}
@@ -102,7 +103,9 @@ def attempts(caller, parts, wheel):
                     body = None if method == "get" else {**BODY, "base_url": parts["base_url"]}
                     response = getattr(caller, method)(path, body)
                 transaction.set_rollback(True)
-            yield (method, route), (response.status_code, VOLATILE.sub(b"", response.getvalue()))
+            # A page's link to sign in leads back to the address that was asked for.
+            body = response.getvalue().replace(f"next={quote(path)}".encode(), b"")
+            yield (method, route), (response.status_code, VOLATILE.sub(b"", body))
 
 
 def in_a_browser(user):

@@ -56,6 +56,7 @@ def kill_9(processes):
                 act(process)
 
 
+@pytest.mark.slow
 def test_the_next_up_has_everything_after_kill_9_and_ctrl_c_stops_it_all(tmp_path):
     data = tmp_path / ("a long name with spaces " * 4 + "and more")
     with RunningHub(data, "--no-examples") as hub:

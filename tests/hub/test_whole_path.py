@@ -174,6 +174,7 @@ def test_eval_waits_for_a_verdict_and_refuses_a_release_that_failed(hub, allowed
     assert (again.returncode, again.stdout.splitlines()[-1]) == (1, "Verdict: fail at load")
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_line_and_stores_nothing(hub, model_server, tmp_path):
     junk = tmp_path / "junk-1.0-py3-none-any.whl"
     junk.write_text("junk")

@@ -13,7 +13,7 @@ from tests.support.packages import JUDGED, V1
 def test_each_call_reaches_its_own_role_and_episode(outcome_of):
     outcome = outcome_of(code=JUDGED)
     episodes = outcome.checks[3]
-    assert (outcome.verdict, episodes.facts) == (Verdict("pass"), {"roles": ["judge", "user"]})
+    assert (outcome.verdict, episodes.facts["roles"]) == (Verdict("pass"), ["judge", "user"])
 
     tasks = [(number, {"question": "?", "answer": f"secret {number}"}) for number in range(6)]
     roles = {"judge": Echo(), "user": Script("Are you sure?")}

@@ -47,6 +47,7 @@ def test_a_killed_run_resumes_to_the_steps_of_an_unbroken_one(tmp_path):
     assert len(Checkpoint.read(path).steps) == len(resumed["steps"]) == done + 1
 
 
+@pytest.mark.slow
 def test_an_outage_counts_for_nothing_and_errors_are_counted_apart(tmp_path, model_server):
     path = tmp_path / "run.json"
     run = [make_wheel(tmp_path, **stepper()), *SMALL, "--steps=2", f"--checkpoint={path}"]
