@@ -35,6 +35,7 @@ MAX_UPLOAD_BYTES = _number("HUB_MAX_UPLOAD_MB", 500, least=1) << 20
 UPLOADS_PER_MINUTE = _number("HUB_UPLOADS_PER_MINUTE", 120, least=1)
 STORAGE_QUOTA_MB = _number("HUB_STORAGE_QUOTA_MB", None, least=0)
 DAILY_JOB_QUOTA = _number("HUB_DAILY_JOB_QUOTA", None, least=0)
+RUNNING_JOBS_PER_OWNER = _number("HUB_RUNNING_JOBS_PER_OWNER", 8, least=1)
 _SIGNUP_MODES = ("closed", "invite", "open")
 SIGNUP = _choice("HUB_SIGNUP", "closed", _SIGNUP_MODES)
 OIDC_SIGNUP = _choice("HUB_OIDC_SIGNUP", SIGNUP, _SIGNUP_MODES)
