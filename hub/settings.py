@@ -44,6 +44,12 @@ OIDC_URL = env.str("HUB_OIDC_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SECURE_SSL_REDIRECT = _choice("HUB_HTTPS_ONLY", "false", ("true", "false")) == "true"
+if SECURE_SSL_REDIRECT and not SESSION_COOKIE_SECURE:
+    raise ImproperlyConfigured("HUB_HTTPS_ONLY needs a HUB_PUBLIC_URL that starts with https://.")
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SECURE_SSL_REDIRECT
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
 
 INSTALLED_APPS = [
     "frontend",  # first, so that its templates replace allauth's
@@ -76,6 +82,8 @@ INSTALLED_APPS = [
     "hub.prime",
 ]
 MIDDLEWARE = [
+    "hub.monitoring.middleware.answer_probes",
+    "hub.monitoring.middleware.observe",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "frontend.middleware.content_security_policy",
@@ -182,6 +190,7 @@ _files: dict[str, Any] = {
 if _bucket := env.str("HUB_S3_BUCKET", ""):
     _files = s3_storage(_bucket)
 PRESIGN_DOWNLOADS = bool(_bucket) and env.bool("HUB_S3_PRESIGN", True)
+HAND_OFF_DOWNLOADS = not _bucket and env.bool("HUB_BEHIND_NGINX", False)  # `up` and `web` set it
 STORAGES = {
     "default": _files,
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
@@ -213,12 +222,26 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_IMPORTS = ["evaluator.tasks"]
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
+_logs_requests = _choice("HUB_LOG_REQUESTS", "false", ("true", "false")) == "true"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+        "json": {"()": "hub.monitoring.logs.json_formatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": _choice("HUB_LOG_FORMAT", "text", ("text", "json")),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "gunicorn.error": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
+        "hub.requests": {"level": "INFO" if _logs_requests else "WARNING"},
+    },
 }

@@ -1,12 +1,14 @@
-"""The broker, the web server and the workers."""
+"""The broker and the workers."""
 
 import signal
-import socket
 import sys
 
 from hub.data_directory import DataDirectory
 from hub.embedded.supervisor import Service, Supervisor
 from rlhub.engine.programs import provide
+from rlhub.engine.proxy import DEFAULT_HOSTS, allowed_hosts
+from rlhub.engine.sandbox import Limits, open_sandbox
+from rlhub.errors import Unavailable
 
 PYTHON = (sys.executable, "-P", "-m")
 
@@ -19,16 +21,24 @@ def start_broker(data: DataDirectory, supervisor: Supervisor) -> None:
     supervisor.wait_until(data.broker_socket.exists, "broker")
 
 
-def web_server(listener: socket.socket) -> Service:
-    argv = [*PYTHON, "gunicorn", "hub.wsgi", f"--bind=fd://{listener.fileno()}", "--preload"]
-    argv += ["--workers=2", "--threads=8", "--graceful-timeout=3", "--no-control-socket"]
-    argv.append("--limit-request-line=8190")  # room for the longest reason, in any script
-    return Service("web", argv, signal.SIGTERM, inherited=[listener.fileno()])
-
-
 def worker(queue: str, jobs_at_once: int) -> Service:
     argv = [*PYTHON, "celery", "--app=hub.celery", "--quiet", "worker", f"--queues={queue}"]
     argv += [f"--hostname={queue}@%h", f"--concurrency={jobs_at_once}"]
     argv += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     # Jobs resume after any kill, so there is no reason to wait for one.
     return Service(f"{queue}-worker", argv, signal.SIGKILL)
+
+
+def check_job_settings() -> None:
+    """So that a slip is told at the start, and not by every job."""
+    Limits.from_environment()
+    for variable in DEFAULT_HOSTS:
+        allowed_hosts(variable)
+
+
+def sandbox_problem() -> str:
+    try:
+        open_sandbox(Limits.from_environment())
+    except Unavailable as problem:
+        return str(problem)
+    return ""

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,8 +36,8 @@ class Service:
 
 
 class Supervisor:
-    def __init__(self, data: DataDirectory) -> None:
-        self._data = data
+    def __init__(self, data: DataDirectory, *, keeps_logs: bool = True) -> None:
+        self._data, self._keeps_logs = data, keeps_logs
         self._record = data.path / _RECORD
         self._running: dict[str, tuple[Service, subprocess.Popen[bytes]]] = {}
 
@@ -57,7 +59,7 @@ class Supervisor:
             account = [f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
         # The kernel stops each service if this process is killed.
         launcher = ["setpriv", *account, f"--pdeathsig={service.stop_signal.name[3:]}", "--"]
-        with self.log_of(service.name).open("ab") as log:
+        with self.log_of(service.name).open("ab") if self._keeps_logs else nullcontext() as log:
             process = subprocess.Popen(
                 [*launcher, *service.argv],
                 stdin=subprocess.DEVNULL,
@@ -107,6 +109,29 @@ class Supervisor:
         log = self.log_of(name)
         last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
         return RlhubError(f"{name} did not start: {one_line(last_line)} (more in {log})")
+
+
+def stop_on_signals() -> None:
+    """Turn the first signal to stop into KeyboardInterrupt."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+
+    def stop(*_: object) -> None:
+        for number in numbers:  # a second signal must not cut the shutdown short
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, stop)
+
+
+def require_linux(command: str) -> None:
+    if sys.platform != "linux" or not shutil.which("setpriv"):
+        raise RlhubError(
+            f"`{command}` needs Linux, with setpriv from util-linux on PATH: "
+            "elsewhere, use deploy/compose.yaml."
+        )
 
 
 def wait_for_leftovers(data: DataDirectory) -> None:

@@ -22,6 +22,8 @@ from rlhub.digests import CHUNK_BYTES, hex_of
 
 MEDIA_TYPE = "application/octet-stream"
 PRESIGNED_SECONDS = 300
+HAND_OFF_PATH = "/-/stored/"
+"""Where nginx has the files. It lets no client ask for them."""
 
 
 def serve(request: HttpRequest, blob: Blob, filename: str) -> HttpResponseBase:
@@ -44,6 +46,12 @@ def serve(request: HttpRequest, blob: Blob, filename: str) -> HttpResponseBase:
         return HttpResponseRedirect(link, headers={"Cache-Control": "no-store"})
     is_current = request.headers.get("If-Range", etag) == etag
     span = requested_span(request.headers.get("Range", "") if is_current else "", blob.size)
+    # nginx answers otherwise to If-Match, and to a range that is not understood.
+    is_plain = "If-Match" not in request.headers and (span or "Range" not in request.headers)
+    if settings.HAND_OFF_DOWNLOADS and is_plain:
+        del headers["Accept-Ranges"]
+        headers["X-Accel-Redirect"] = HAND_OFF_PATH + blob.storage_name
+        return HttpResponse(content_type=MEDIA_TYPE, headers=headers)
     if span is None:
         whole = FileResponse(blob.open(), content_type=MEDIA_TYPE)
         for name, value in headers.items():

@@ -1,11 +1,7 @@
 import os
 import re
 import shlex
-import shutil
-import signal
-import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -18,10 +14,9 @@ from evaluator.jobs.models import Queue
 from hub.data_directory import DataDirectory
 from hub.embedded import services
 from hub.embedded.postgresql import start_postgresql
-from hub.embedded.supervisor import Supervisor, wait_for_leftovers
-from rlhub.engine.proxy import DEFAULT_HOSTS, allowed_hosts
-from rlhub.engine.sandbox import Limits, open_sandbox
-from rlhub.errors import RlhubError, Unavailable
+from hub.embedded.supervisor import Supervisor, require_linux, stop_on_signals, wait_for_leftovers
+from hub.embedded.web import WEB_PROCESSES, address_of, bind, start_web
+from rlhub.errors import RlhubError
 
 HOST = "127.0.0.1"
 
@@ -40,18 +35,16 @@ class Command(BaseCommand):
             metavar="HOST:PORT",
             help="let runs use this private address, such as Ollama's localhost:11434; repeatable",
         )
-        parser.add_argument("--jobs", type=int, default=2, help="checks, and runs, at once")
+        parser.add_argument("--jobs", type=int, default=2, help="at once, on each queue")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if sys.platform != "linux" or not shutil.which("setpriv"):
-            raise RlhubError("`up` needs Linux, with setpriv from util-linux on PATH.")
+        require_linux("up")
         if options["jobs"] < 1:
             raise RlhubError("--jobs must be 1 or more.")
         os.umask(0o022)
-        _stop_on_signals()
-        limits, data = Limits.from_environment(), DataDirectory.from_environment()
-        for variable in DEFAULT_HOSTS:
-            allowed_hosts(variable)  # so that a slip is told now, and not by every job
+        stop_on_signals()
+        services.check_job_settings()
+        data = DataDirectory.from_environment()
         os.environ["HUB_DATA_DIR"] = str(data.path)
         os.environ["HUB_ALLOWED_ENDPOINTS"] = _allowed_endpoints(options["allow_endpoint"])
         launcher = _uv_launcher()
@@ -59,7 +52,7 @@ class Command(BaseCommand):
         with suppress(KeyboardInterrupt), data.opened():
             wait_for_leftovers(data)
             with (
-                _bind(options["port"]) as listener,
+                bind(HOST, options["port"]) as listener,
                 data.fresh_sockets(),
                 Supervisor(data) as parts,
             ):
@@ -67,9 +60,11 @@ class Command(BaseCommand):
                 self._start_stores(data, parts, examples=not options["no_examples"])
                 for queue in Queue:
                     parts.start(services.worker(queue, options["jobs"]))
-                parts.start(services.web_server(listener))
-                self._test_sandbox(limits)
-                url = f"http://{HOST}:{listener.getsockname()[1]}"
+                folder, files = data.sockets / "web", data.folder("files")
+                start_web(parts, listener, folder=folder, files=files, processes=WEB_PROCESSES)
+                if problem := services.sandbox_problem():
+                    self._say(f"Warning: releases are served, but checks wait. {problem}")
+                url = f"http://{address_of(listener)}"
                 parts.wait_until(lambda: _is_healthy(url), "web")
                 self._announce(url, data)
                 while launcher in (None, os.getppid()):
@@ -90,12 +85,6 @@ class Command(BaseCommand):
         if subprocess.run([*services.PYTHON, "hub.main", "prepare", *flags]).returncode != 0:
             raise RlhubError("The database could not be prepared; the cause is above.")
 
-    def _test_sandbox(self, limits: Limits) -> None:
-        try:
-            open_sandbox(limits)
-        except Unavailable as problem:
-            self._say(f"Warning: releases are stored and served, but checks wait. {problem}")
-
     def _announce(self, url: str, data: DataDirectory) -> None:
         self._say(
             f"\nThe hub is running at {url}\n\n"
@@ -108,20 +97,6 @@ class Command(BaseCommand):
     def _say(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
-
-
-def _stop_on_signals() -> None:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-
-    def stop(*_: object) -> None:
-        for number in numbers:  # a second signal must not cut the shutdown short
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    for number in numbers:
-        signal.signal(number, stop)
 
 
 def _uv_launcher() -> int | None:
@@ -139,18 +114,6 @@ def _allowed_endpoints(flags: list[str]) -> str:
                 f"The allowed endpoint {entry!r} must be host:port, like localhost:11434."
             )
     return ",".join(entries)
-
-
-def _bind(port: int) -> socket.socket:
-    """Taken first, to fail before anything starts. The web server does the listening."""
-    listener = socket.socket()
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    try:
-        listener.bind((HOST, port))
-    except (OSError, OverflowError) as error:
-        listener.close()
-        raise RlhubError(f"Port {port} cannot be used ({error}): choose another --port.") from None
-    return listener
 
 
 def _is_healthy(url: str) -> bool:
