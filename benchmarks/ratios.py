@@ -23,6 +23,7 @@ class Ratio:
 
     def as_row(self) -> str:
         target = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}"
+        target = target.replace("≤ inf", "none")
         cells = [
             f"{self.work}: {_rounded(self.figure)} {self.unit}",
             f"{self.against}: {_rounded(self.its_figure)}",

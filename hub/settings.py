@@ -84,6 +84,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "hub.monitoring.middleware.answer_probes",
     "hub.monitoring.middleware.observe",
+    "registry.environments.answers.reuse_answers",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "frontend.middleware.content_security_policy",
@@ -191,6 +192,7 @@ if _bucket := env.str("HUB_S3_BUCKET", ""):
     _files = s3_storage(_bucket)
 PRESIGN_DOWNLOADS = bool(_bucket) and env.bool("HUB_S3_PRESIGN", True)
 HAND_OFF_DOWNLOADS = not _bucket and env.bool("HUB_BEHIND_NGINX", False)  # `up` and `web` set it
+DOWNLOAD_BATCH_SECONDS = 2
 STORAGES = {
     "default": _files,
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},

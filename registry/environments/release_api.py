@@ -1,5 +1,7 @@
 """The routes of releases and their files."""
 
+from functools import partial
+
 from django.http import HttpResponse, HttpResponseBase
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -10,6 +12,8 @@ from registry.api.requests import addresses_of_hub, signed_in, validated
 from registry.api.schema import documented
 from registry.api.uploads import UploadView
 from registry.environments import releases
+from registry.environments.answers import allow_reuse
+from registry.environments.downloads import count_download
 from registry.environments.models import Release
 from registry.environments.publishing import publish_release, publish_source
 from registry.environments.selectors import (
@@ -47,7 +51,9 @@ class ResolveView(APIView):
     @documented("Resolve a reference", ReleaseSerializer, query=ReferenceInput)
     def get(self, request: Request) -> Response:
         asked = validated(ReferenceInput, request.query_params)
-        return _answer(request, resolve(request.user, **asked))
+        release = resolve(request.user, **asked)
+        allow_reuse(request, release.environment)
+        return _answer(request, release)
 
 
 class ReleasesView(UploadView):
@@ -123,6 +129,7 @@ class FileView(APIView):
         """The wheel, its `.metadata` or the source archive. With S3 storage, by a redirect."""
         release = get_release(request.user, owner, name, version)
         if filename == f"{release.wheel_filename}.metadata":
+            allow_reuse(request, release.environment)
             return HttpResponse(releases.core_metadata(release), content_type=MEDIA_TYPE)
         files = {release.wheel_filename: release.wheel, release.source_filename: release.source}
         blob = files.get(filename)
@@ -130,6 +137,9 @@ class FileView(APIView):
             raise NotFound(f"{release} has no such file: its wheel is {release.wheel_filename}.")
         response = serve(request, blob, filename)
         is_whole = request.method == "GET" and "Range" not in request.headers
+        count = None
         if is_whole and response.status_code in (200, 302):
-            releases.count_download(release)
+            count = partial(count_download, release.pk)
+            count()
+        allow_reuse(request, release.environment, count)
         return response

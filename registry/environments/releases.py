@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
 from django.db.models.functions import Greatest
 
 from registry.audit.models import Action
@@ -86,10 +85,6 @@ def record_build(
     """What installers need of its current build. `data` has digest, size, hosts and path."""
     release.framework, release.bounds, release.data = framework, bounds, data
     release.save(update_fields=["framework", "bounds", "data"])
-
-
-def count_download(release: Release) -> None:
-    Release.objects.filter(pk=release.pk).update(downloads=F("downloads") + 1)
 
 
 def core_metadata(release: Release) -> bytes:

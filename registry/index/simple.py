@@ -9,6 +9,7 @@ from rest_framework.exceptions import NotAcceptable
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from registry.environments.answers import allow_reuse
 from registry.environments.models import Environment, Release
 from registry.environments.selectors import get_listing, listed_environments, releases_of
 from registry.owners.permissions import get_owner
@@ -44,6 +45,7 @@ class ProjectView(APIView):
     def get(self, request: Request, owner: str, name: str) -> HttpResponse:
         """Wheels only: a source archive never decides what runs."""
         environment = get_listing(request.user, owner, name)
+        allow_reuse(request, environment)
         releases = [] if environment.quarantine_reason else releases_of(environment)[::-1]
         files = list(map(_file, releases))
         project = {
