@@ -38,7 +38,7 @@ def measure(scratch: Path) -> list[Ratio]:
 
         with _devpi(scratch, names) as devpi:
             theirs, *ours = medians_in_turn(
-                partial(rate, devpi, [f"/bench/all/+simple/{name}/" for name in names], AS_PIP),
+                partial(rate, devpi, [f"/root/all/+simple/{name}/" for name in names], AS_PIP),
                 partial(rate, hub.url, pages, AS_PIP),
                 partial(rate, hub.url, resolves, {}),
                 partial(rate, hub.url, resolves, signed),
@@ -59,7 +59,7 @@ def _devpi(scratch: Path, names: Sequence[str]) -> Iterator[str]:
     uv, port = [find_uv_bin(), "--quiet", "--no-config"], free_port()
     subprocess.run([*uv, "venv", "--no-project", tools], check=True)
     subprocess.run([*uv, "pip", "install", f"--python={tools}", "devpi-server"], check=True)
-    init = [tools / "bin/devpi-init", state, "--no-root-pypi"]
+    init = [tools / "bin/devpi-init", state, "--no-root-pypi", "--root-passwd=bench"]
     subprocess.run(init, check=True, capture_output=True)
     options = [state, "--host=127.0.0.1", f"--port={port}", "--offline-mode"]
     origin = f"http://127.0.0.1:{port}"
@@ -70,15 +70,14 @@ def _devpi(scratch: Path, names: Sequence[str]) -> Iterator[str]:
 
 def _upload(scratch: Path, origin: str, names: Sequence[str]) -> None:
     with httpx.Client(base_url=origin, headers={"Accept": "application/json"}) as client:
-        client.put("/bench", json={"password": "bench"}).raise_for_status()
-        login = client.post("/+login", json={"user": "bench", "password": "bench"})
-        client.auth = httpx.BasicAuth("bench", login.json()["result"]["password"])
-        client.put("/bench/all", json={"bases": []}).raise_for_status()
+        login = client.post("/+login", json={"user": "root", "password": "bench"})
+        client.auth = httpx.BasicAuth("root", login.json()["result"]["password"])
+        client.put("/root/all", json={"bases": []}).raise_for_status()
         for name in names:
             for version in (f"1.{minor}.0" for minor in range(RELEASES_EACH)):
                 wheel = make_wheel(scratch / "wheels", name, version)
                 fields = {":action": "file_upload", "name": name, "version": version}
                 file = {"content": (wheel.name, wheel.read_bytes())}
-                client.post("/bench/all/", data=fields, files=file).raise_for_status()
-        page = client.get(f"/bench/all/+simple/{names[0]}/", headers=AS_PIP)
+                client.post("/root/all/", data=fields, files=file).raise_for_status()
+        page = client.get(f"/root/all/+simple/{names[0]}/", headers=AS_PIP)
         assert len(page.json()["files"]) == RELEASES_EACH
