@@ -16,6 +16,7 @@ import httpx
 from benchmarks import load
 from benchmarks.hubs import FULL, filled_hub, some_environments
 from benchmarks.ratios import Ratio
+from hub.embedded.programs import NGINX
 from rlhub.engine.programs import provide
 from tests.support.packages import make_wheel
 
@@ -66,7 +67,7 @@ def measure(scratch: Path) -> list[Ratio]:
 def _plain_nginx(folder: Path) -> Iterator[str]:
     port, user = load.free_port(), "user root root;" if os.geteuid() == 0 else ""
     (folder / "nginx.conf").write_text(_PLAIN_NGINX % {"port": port, "user": user})
-    command = [provide("nginx=1") / "sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+    command = [provide(NGINX) / "sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
     with load.serving(command, origin := f"http://127.0.0.1:{port}"):
         yield origin
 

@@ -44,7 +44,8 @@ def add_owner(number: int) -> None:
     Blob.objects.bulk_create(Blob(digest=one.digest, size=20_000) for one in releases)
     for release in Release.objects.bulk_create(releases):
         release.environment.latest = release
-    Environment.objects.bulk_update(environments, ["latest"])
+        release.environment.downloads += release.downloads
+    Environment.objects.bulk_update(environments, ["latest", "downloads"])
     Star.objects.bulk_create(Star(environment=one, user=user) for one in environments[::2])
 
 
@@ -54,6 +55,8 @@ def _environment(chance: random.Random, user: User, place: int) -> Environment:
         name="-".join([*words(chance, 2), str(place)]),
         visibility="private" if place % 10 == 9 else "public",
         tags=sorted(set(chance.choices(_TAGS, cum_weights=_TAG_WEIGHTS, k=4))),
+        stars=1 - place % 2,
+        downloads=0,
         types=chance.choice([["train"], ["eval"], ["train", "eval"]]),
         summary=" ".join(words(chance, 10)),
         readme="\n\n".join(" ".join(words(chance, 30)) for _ in range(README_WORDS // 30)),

@@ -80,6 +80,7 @@ def environments(request: HttpRequest) -> HttpResponse:
         "results": paged(request, found.results),
         "matches": found.matches,
         "facets": facets,
+        "has_exact_counts": found.has_exact_counts,
         "chosen": [one for choices in facets.values() for one in choices if one.is_on]
         + [
             Choice(value, _link(request, name, []), True) for name, value in others.items() if value

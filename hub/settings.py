@@ -191,6 +191,7 @@ _files: dict[str, Any] = {
 if _bucket := env.str("HUB_S3_BUCKET", ""):
     _files = s3_storage(_bucket)
 PRESIGN_DOWNLOADS = bool(_bucket) and env.bool("HUB_S3_PRESIGN", True)
+S3_LINK_PREFIX = env.str("HUB_S3_LINK_PREFIX", "").rstrip("/")
 HAND_OFF_DOWNLOADS = not _bucket and env.bool("HUB_BEHIND_NGINX", False)  # `up` and `web` set it
 DOWNLOAD_BATCH_SECONDS = 2
 STORAGES = {

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from django.db.models import Q, QuerySet
 
 from evaluator.tasksets.models import NAME_PATTERN, Taskset
-from registry.environments.models import Environment
+from registry.environments.models import BULKY_FIELDS, Environment
 from registry.environments.selectors import visible_environments
 from registry.errors import Forbidden, NotFound
 from registry.owners.models import Scope, Viewer
@@ -91,7 +91,7 @@ def managed_tasksets(viewer: Viewer) -> QuerySet[Taskset]:
             environment__in=visible_environments(viewer).filter(quarantine_reason=""),
         )
         .select_related("owner", "environment__owner")
-        .defer("environment__readme", "environment__search_vector")
+        .defer(*(f"environment__{name}" for name in BULKY_FIELDS))
     )
 
 

@@ -4,6 +4,7 @@ import signal
 import sys
 
 from hub.data_directory import DataDirectory
+from hub.embedded.programs import VALKEY
 from hub.embedded.supervisor import Service, Supervisor
 from rlhub.engine.programs import provide
 from rlhub.engine.proxy import DEFAULT_HOSTS, allowed_hosts
@@ -15,7 +16,7 @@ PYTHON = (sys.executable, "-P", "-m")
 
 def start_broker(data: DataDirectory, supervisor: Supervisor) -> None:
     """It saves nothing: a lost message only delays a job until the next sweep."""
-    server = provide("valkey-server=9") / "bin" / "valkey-server"
+    server = provide(VALKEY) / "bin" / "valkey-server"
     options = ["--port", "0", "--unixsocket", str(data.broker_socket), "--unixsocketperm", "700"]
     supervisor.start(Service("broker", [server, *options, "--save", ""], signal.SIGTERM))
     supervisor.wait_until(data.broker_socket.exists, "broker")

@@ -6,6 +6,7 @@ import signal
 import socket
 from pathlib import Path
 
+from hub.embedded.programs import NGINX
 from hub.embedded.services import PYTHON
 from hub.embedded.supervisor import Service, Supervisor
 from registry.files.serving import HAND_OFF_PATH
@@ -66,7 +67,7 @@ def _nginx(folder: Path, listener: socket.socket) -> Service:
         "user": "user root root;" if os.geteuid() == 0 else "",  # only their owner reads the files
     }
     (folder / "nginx.conf").write_text(Path(__file__).with_name("nginx.conf").read_text() % values)
-    argv = [str(provide("nginx=1") / "sbin/nginx"), "-e", "stderr", "-p", str(folder)]
+    argv = [str(provide(NGINX) / "sbin/nginx"), "-e", "stderr", "-p", str(folder)]
     variables = {"PATH": os.environ.get("PATH", os.defpath), "NGINX": f"{listener.fileno()};"}
     argv += ["-c", "nginx.conf"]
     return Service("nginx", argv, signal.SIGTERM, variables, inherited=[listener.fileno()])

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,7 +17,8 @@ from hub.prime.refusals import DELETING
 from registry.api.requests import origin_of, validated
 from registry.environments.models import Environment, Release
 from registry.environments.release_api import FileView
-from registry.environments.search import search
+from registry.environments.results import Results
+from registry.environments.search import Search
 from registry.environments.selectors import (
     get_environment,
     get_release,
@@ -60,7 +60,7 @@ class InspectInput(serializers.Serializer[None]):
 class EnvironmentsView(PrimeView):
     def get(self, request: Request) -> Response:
         asked = validated(ListInput, request.query_params)
-        found: QuerySet[Environment] = search(
+        search = Search(
             request.user,
             asked["search"],
             asked["tags"],
@@ -68,13 +68,15 @@ class EnvironmentsView(PrimeView):
             visibility=asked["visibility"],
             starred=asked["starred_only"],
         )
+        found = search.ordered
         if asked["mine_only"]:
             found = found.filter(owner__in=owners_for(request.user))
         order = ("-" if asked["sort_order"] == "desc" else "") + asked["sort_by"]
         # The CLI always names an order, so its default one gives way to relevance.
         if not (asked["search"] and order == _DEFAULT_ORDER):
             found = found.order_by(order, "pk")
-        return wrapped(list(map(_row, found[page_in(asked)])), total_count=found.count())
+        results = Results(request.user, found, search.matches.closeness)
+        return wrapped(list(map(_row, results[page_in(asked)])), total_count=len(results))
 
 
 class StatusView(PrimeView):

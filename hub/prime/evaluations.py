@@ -10,7 +10,7 @@ from django.utils import timezone
 from evaluator.runs.self_reports import report_score
 from hub.prime.models import Evaluation, Status
 from hub.prime.samples import Sample, read_samples, require_room, rewards_by_task
-from registry.environments.models import Release
+from registry.environments.models import BULKY_FIELDS, Release
 from registry.environments.selectors import require_unquarantined, visible_environments
 from registry.errors import Conflict, NotFound
 from registry.owners.models import Scope, User
@@ -33,8 +33,7 @@ def evaluations_of(actor: User) -> QuerySet[Evaluation]:
     return related.defer(
         "release__readme",
         "release__metadata",
-        "release__environment__readme",
-        "release__environment__search_vector",
+        *(f"release__environment__{name}" for name in BULKY_FIELDS),
     )
 
 

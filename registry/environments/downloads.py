@@ -10,7 +10,7 @@ from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.models import Case, F, When
 
-from registry.environments.models import Release
+from registry.environments.models import Environment, Release
 
 logger = logging.getLogger(__name__)
 
@@ -48,11 +48,24 @@ def save_counts() -> None:
 @transaction.atomic
 def _add(batch: Counter[int]) -> Counter[int]:
     """Gives the counts of rows that are locked: waiting for those could deadlock."""
-    wanted = Release.objects.filter(pk__in=batch).values_list("pk", flat=True)
-    free = list(wanted.select_for_update(skip_locked=True, no_key=True))
-    more = Case(*(When(pk=pk, then=batch[pk]) for pk in free), default=0)
-    Release.objects.filter(pk__in=free).update(downloads=F("downloads") + more)
-    return Counter({pk: batch[pk] for pk in wanted.exclude(pk__in=free)})
+    wanted = Release.objects.filter(pk__in=batch)
+    both = wanted.select_related("environment").only("environment__name")
+    free = {
+        release.pk: release.environment_id
+        for release in both.select_for_update(skip_locked=True, no_key=True)
+    }
+    totals = Counter[int]()
+    for release_id, environment_id in free.items():
+        totals[environment_id] += batch[release_id]
+    _raise_counts(Release, {pk: batch[pk] for pk in free})
+    _raise_counts(Environment, totals)
+    locked = wanted.exclude(pk__in=free).values_list("pk", flat=True)
+    return Counter({pk: batch[pk] for pk in locked})
+
+
+def _raise_counts(model: type[Environment | Release], counts: dict[int, int]) -> None:
+    more = Case(*(When(pk=pk, then=count) for pk, count in counts.items()), default=0)
+    model.objects.filter(pk__in=counts).update(downloads=F("downloads") + more)
 
 
 def _save_and_close() -> None:

@@ -13,6 +13,8 @@ from rlhub.wheel_urls import file_path
 
 SEARCH_LANGUAGE = "english"
 SEARCHED_README_CHARACTERS = 50_000
+BULKY_FIELDS = ("readme", "search_vector", "heading_vector")
+"""Those of an environment that only a search reads."""
 
 
 class Type(models.TextChoices):
@@ -49,6 +51,15 @@ class Environment(models.Model):
         output_field=SearchVectorField(),
         db_persist=True,
     )
+    heading_vector = models.GeneratedField(
+        expression=SearchVector("name", weight="A", config=SEARCH_LANGUAGE)
+        + SearchVector("tags", "summary", weight="B", config=SEARCH_LANGUAGE),
+        output_field=SearchVectorField(),
+        db_persist=True,
+        help_text="Small enough to stay in its row, so thousands are quick to rank.",
+    )
+    stars = models.PositiveIntegerField(db_default=0)
+    downloads = models.PositiveBigIntegerField(db_default=0, help_text="Of all its releases.")
 
     class Meta:
         constraints = [
@@ -63,7 +74,8 @@ class Environment(models.Model):
             ),
         ]
         indexes = [
-            GinIndex(name="environment_search", fields=["search_vector"]),
+            # Every lookup reads the list that fastupdate keeps, and a typo makes hundreds.
+            GinIndex(name="environment_search", fields=["search_vector"], fastupdate=False),
             GinIndex(name="environment_tags", fields=["tags"]),
         ]
 
@@ -183,6 +195,14 @@ class Release(models.Model):
                 name="release_has_a_wheel_or_is_a_tombstone",
                 condition=Q(wheel__isnull=False, deleted_digest="")
                 | (Q(wheel=None, source=None) & ~Q(deleted_digest="")),
+            ),
+        ]
+        indexes = [
+            models.Index(name="release_tombstones", fields=["id"], condition=Q(wheel=None)),
+            models.Index(
+                name="release_traits",
+                fields=["id"],
+                include=["verdict", "audit", "findings", "kind", "framework", "best_share"],
             ),
         ]
 

@@ -1,17 +1,22 @@
 """The one search, for the site, the API and the CLI."""
 
+import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
-from django.db.models import Case, Count, F, Func, QuerySet, TextField, Value, When
+from django.db.models import Case, Count, F, Func, QuerySet, TextField, When
 
 from registry.environments.matching import matching
 from registry.environments.models import Environment, Standing
-from registry.environments.selectors import listed_environments, with_counts, with_traits
+from registry.environments.results import Results, among, ids_of
+from registry.environments.selectors import listed_environments, with_own_star, with_traits
 from registry.environments.tags import normalise_tag
 from registry.owners.models import Viewer
 
+MAX_COUNTED = 1000
+"""Past this many results, the counts of filters are estimated from this many."""
 _BY_AUDIT = Case(
     *(When(latest__audit=one, then=place) for place, one in enumerate(Standing.values))
 )
@@ -46,6 +51,7 @@ class Search:
         **facets: str,
     ) -> None:
         """`facets` are by the names in FACETS. Tags narrow it one after another."""
+        self._viewer = viewer
         self.tags = list(dict.fromkeys(filter(None, map(normalise_tag, tags))))
         self.chosen = {name: value for name, value in facets.items() if value}
         self.matches = matching(listed_environments(viewer), query)
@@ -55,23 +61,41 @@ class Search:
             "visibility": visibility,
             "is_starred": starred,
         }
-        described = with_traits(with_counts(self.matches.environments, viewer))
+        described = with_traits(with_own_star(self.matches.environments, viewer))
         self._unfaceted = described.filter(**{key: one for key, one in wanted.items() if one})
         self._order = SORTS.get(sort) or (["-rank", "name"] if query.strip() else SORTS["updated"])
 
     @property
-    def results(self) -> QuerySet[Environment]:
+    def ordered(self) -> QuerySet[Environment]:
         found = self._unfaceted
         for name, value in self.chosen.items():
             found = found.filter(
                 **{"types__contains": [value]} if name == "type" else {FACETS[name]: value}
             )
-        return found.annotate(match=Value(self.matches.closeness)).order_by(*self._order, "pk")
+        return found.order_by(*self._order, "pk")
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self._viewer, self.ordered, self.matches.closeness)
+
+    @cached_property
+    def _unfaceted_ids(self) -> list[int]:
+        return ids_of(self._unfaceted) if self.chosen else self.results.ids
+
+    @property
+    def has_exact_counts(self) -> bool:
+        return len(self._unfaceted_ids) <= MAX_COUNTED
+
+    def _sample(self, ids: list[int]) -> tuple[QuerySet[Environment], float]:
+        """Some of them, the same at every asking, and how many each stands for."""
+        chosen = random.Random(0).sample(sorted(ids), min(len(ids), MAX_COUNTED))
+        return among(self._viewer, chosen), len(ids) / (len(chosen) or 1)
 
     def facet_counts(self) -> dict[str, Counter[str]]:
         """How many results each value would give, in place of the one chosen for its facet."""
         counts = {name: Counter[str]() for name in FACETS}
-        groups = self._unfaceted.values_list(*FACETS.values()).annotate(size=Count("pk"))
+        sample, weight = self._sample(self._unfaceted_ids)
+        groups = sample.values_list(*FACETS.values()).annotate(size=Count("pk"))
         for *cells, size in groups.order_by():
             values = {
                 name: cell if isinstance(cell, list) else [cell]
@@ -80,15 +104,18 @@ class Search:
             unmet = {name for name, value in self.chosen.items() if value not in values[name]}
             for name in (name for name in FACETS if unmet <= {name}):
                 counts[name].update({value: size for value in values[name] if value})
-        return counts
+        return {name: _scaled(counts[name].items(), weight) for name in FACETS}
 
     def tag_counts(self, limit: int) -> Counter[str]:
         each = Func(F("tags"), function="jsonb_array_elements_text", output_field=TextField())
-        tags = self.results.annotate(tag=each).values_list("tag").annotate(size=Count("pk"))
-        return Counter(dict(tags.order_by("-size", "tag")[:limit]))
+        sample, weight = self._sample(self.results.ids)
+        tags = sample.annotate(tag=each).values_list("tag").annotate(size=Count("pk"))
+        return _scaled(tags.order_by("-size", "tag")[:limit], weight)
 
 
-def search(
-    viewer: Viewer, query: str = "", tags: Sequence[str] = (), **filters: Any
-) -> QuerySet[Environment]:
+def _scaled(counts: Iterable[tuple[str, int]], weight: float) -> Counter[str]:
+    return Counter({value: round(count * weight) for value, count in counts})
+
+
+def search(viewer: Viewer, query: str = "", tags: Sequence[str] = (), **filters: Any) -> Results:
     return Search(viewer, query, tags, **filters).results

@@ -1,10 +1,9 @@
 """Reading environments. Every route reaches one through `visible_environments`."""
 
-from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
-from django.db.models.functions import Coalesce
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from packaging.version import Version
 
-from registry.environments.models import Environment, Grant, Release, Star
+from registry.environments.models import BULKY_FIELDS, Environment, Grant, Release, Star
 from registry.errors import Conflict, NotFound, Quarantined, Refusal
 from registry.owners.models import Owner, User, Viewer, Visibility
 from registry.owners.permissions import may_operate, owners_for
@@ -36,24 +35,20 @@ def visible_environments(viewer: Viewer | Owner) -> QuerySet[Environment]:
         owner, _, name = viewer.token.environment.partition("/")
         entitled &= Q(owner__name=owner, name=name)
     environments = Environment.objects.filter(_PUBLIC | entitled).select_related("owner")
-    return environments.defer("readme", "search_vector")
+    return environments.defer(*BULKY_FIELDS)
 
 
 def listed_environments(viewer: Viewer) -> QuerySet[Environment]:
     """Those that have something to install."""
-    listed = visible_environments(viewer).filter(quarantine_reason="", latest__wheel__isnull=False)
-    return listed.select_related("latest").defer("latest__readme", "latest__metadata")
+    tombstones = Release.objects.filter(wheel=None).values("pk")  # few, unlike the others
+    standing = visible_environments(viewer).filter(quarantine_reason="", latest__isnull=False)
+    return standing.exclude(latest__in=tombstones)
 
 
-def with_counts(environments: QuerySet[Environment], viewer: Viewer) -> QuerySet[Environment]:
-    """Adds `stars`, `downloads` and `is_starred`."""
-    stars = Star.objects.filter(environment=OuterRef("pk")).values("environment")
-    releases = Release.objects.filter(environment=OuterRef("pk")).values("environment")
-    return environments.annotate(
-        stars=Coalesce(Subquery(stars.annotate(all=Count("pk")).values("all")), 0),
-        downloads=Subquery(releases.annotate(all=Sum("downloads")).values("all")),
-        is_starred=Exists(stars.filter(user__id=viewer.pk or 0)),
-    )
+def with_own_star(environments: QuerySet[Environment], viewer: Viewer) -> QuerySet[Environment]:
+    """Adds `is_starred`."""
+    own = Star.objects.filter(environment=OuterRef("pk"), user__id=viewer.pk or 0)
+    return environments.annotate(is_starred=Exists(own))
 
 
 def with_traits(environments: QuerySet[Environment]) -> QuerySet[Environment]:
@@ -70,8 +65,8 @@ def with_traits(environments: QuerySet[Environment]) -> QuerySet[Environment]:
 
 
 def counted_environment(viewer: Viewer, environment: Environment) -> Environment:
-    same = Environment.objects.filter(pk=environment.pk).defer("readme", "search_vector")
-    return with_traits(with_counts(same.select_related("owner", "latest"), viewer)).get()
+    same = Environment.objects.filter(pk=environment.pk).defer(*BULKY_FIELDS)
+    return with_traits(with_own_star(same.select_related("owner", "latest"), viewer)).get()
 
 
 def parse_name(owner: str, name: str) -> Reference:

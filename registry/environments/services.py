@@ -122,9 +122,13 @@ def lift_quarantine(*, actor: User, environment: Environment) -> None:
         log_event(actor, Action.LIFT_QUARANTINE, environment)
 
 
+@transaction.atomic
 def set_star(*, actor: User, environment: Environment, starred: bool) -> None:
     require_scope(actor, Scope.MANAGE, environment.owner.name, environment.name)
+    environment = lock_environment(environment)
     if starred:
         Star.objects.get_or_create(environment=environment, user=actor)
     else:
         Star.objects.filter(environment=environment, user=actor).delete()
+    environment.stars = Star.objects.filter(environment=environment).count()
+    environment.save(update_fields=["stars"])

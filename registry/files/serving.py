@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import IO
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.files.storage import default_storage
@@ -43,12 +44,14 @@ def serve(request: HttpRequest, blob: Blob, filename: str) -> HttpResponseBase:
             parameters={"ResponseContentDisposition": disposition},
             expire=PRESIGNED_SECONDS,
         )
+        if settings.S3_LINK_PREFIX:  # a proxy there passes it on, with the host that was signed
+            link = settings.S3_LINK_PREFIX + urlsplit(link)._replace(scheme="", netloc="").geturl()
         return HttpResponseRedirect(link, headers={"Cache-Control": "no-store"})
     is_current = request.headers.get("If-Range", etag) == etag
     span = requested_span(request.headers.get("Range", "") if is_current else "", blob.size)
     # nginx answers otherwise to If-Match, and to a range that is not understood.
     is_plain = "If-Match" not in request.headers and (span or "Range" not in request.headers)
-    if settings.HAND_OFF_DOWNLOADS and is_plain:
+    if settings.HAND_OFF_DOWNLOADS and is_plain and default_storage.exists(blob.storage_name):
         del headers["Accept-Ranges"]
         headers["X-Accel-Redirect"] = HAND_OFF_PATH + blob.storage_name
         return HttpResponse(content_type=MEDIA_TYPE, headers=headers)

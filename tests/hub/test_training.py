@@ -109,7 +109,7 @@ def test_install_says_what_it_would_change_before_changing_it(hub, index, traine
     assert trainer.packages() == {"numpy": "1.0", "picky": "1.1"}
     trainer.shell("rlhub install admin/picky --yes")
     assert trainer.packages() == {"extra": "1.0", "numpy": "2.0", "picky": "2.0"}
-    assert hub.client.resolve("admin/picky@2.0")["downloads"] == 1
+    assert hub.downloads("admin/picky@2.0") == 1
 
 
 def test_install_spares_other_packages_files_and_pins(hub, index, trainer, publish):
@@ -143,7 +143,7 @@ def test_many_ranks_load_at_once_and_again_offline(hub, tmp_path, dead_address):
     with ThreadPoolExecutor(3) as pool:
         ranks = list(pool.map(lambda _: load(), range(3)))
     assert [(rank.returncode, rank.stdout) for rank in ranks] == [(0, "1 3\n")] * 3, ranks
-    assert hub.client.resolve("admin/ranked@1.0")["downloads"] == 1
+    assert hub.downloads("admin/ranked@1.0") == 1
     assert "would change ranked from admin/ranked@1.0" in load("admin/ranked@2.0").stderr
     assert load("admin/ranked", RLHUB_URL=dead_address).stdout == "1 3\n"
     hub.client.yank("admin/ranked@1.0", "Too easy")

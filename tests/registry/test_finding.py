@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import AnonymousUser
 
+from registry.environments.downloads import save_counts
 from registry.environments.models import Release
 from registry.environments.releases import record_score, record_verdict
 from registry.environments.search import Search
@@ -126,6 +127,7 @@ def test_stars_and_downloads_are_counted_and_sort(find, acme, rival, anonymous):
     etag = anonymous.get(url)["ETag"]
     anonymous.head(url), anonymous.get(f"{url}.metadata")
     anonymous.get(url, HTTP_RANGE="bytes=5-"), anonymous.get(url, HTTP_IF_NONE_MATCH=etag)
+    save_counts()
     listed = rival.get("/api/v1/environments").json()["results"]
     assert [(one["stars"], one["starred"], one["downloads"]) for one in listed] == [
         (0, False, 0),
@@ -144,3 +146,12 @@ def test_an_etag_lasts_until_the_answer_changes(find, acme, anonymous):
     assert anonymous.get(path, HTTP_IF_NONE_MATCH=first["ETag"]).status_code == 304
     acme.put("/api/v1/environments/acme/go/releases/1.0/yank", {"reason": "Bad"})
     assert anonymous.get(path, HTTP_IF_NONE_MATCH=first["ETag"]).json()["yanked"] is True
+
+
+def test_past_a_limit_counts_are_estimates_and_results_stay_whole(find, anonymous, monkeypatch):
+    assert "about 3" not in anonymous.get("/").text
+    monkeypatch.setattr("registry.environments.search.MAX_COUNTED", 2)
+    monkeypatch.setattr("registry.environments.matching.MAX_RANKED_BY_README", 1)
+    assert Search(AnonymousUser()).facet_counts()["verdict"] == {"pending": 3}
+    assert "about 3" in anonymous.get("/").text
+    assert find(q="chess") == ["chess-puzzles", "atlas"]

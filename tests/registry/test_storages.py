@@ -8,6 +8,7 @@ from django.core.files.storage import default_storage
 from hypothesis import given
 from hypothesis import strategies as st
 
+from registry.environments.downloads import save_counts
 from registry.files.models import Blob
 from registry.files.s3 import s3_storage
 from registry.files.serving import requested_span
@@ -56,6 +57,7 @@ def test_a_file_is_served_whole_or_in_part_and_can_be_erased(storage, acme, tmp_
     assert download(acme, url, Range="bytes=-7") == (206, content[-7:])
     assert download(acme, url, Range=f"bytes={len(content)}-")[0] == 416
     assert acme.head(url)["Content-Length"] == str(len(content))
+    save_counts()
     assert acme.get(ENVIRONMENT).json()["downloads"] == 1
 
     name = Blob.objects.get().storage_name

@@ -124,3 +124,9 @@ class RunningHub:
             return verdict != "pending" and verdict
 
         return wait_for(ended)
+
+    def downloads(self, ref):
+        """Once every web process has added its batch."""
+        wait_for(lambda: self.client.resolve(ref)["downloads"])
+        time.sleep(2.5)
+        return self.client.resolve(ref)["downloads"]
