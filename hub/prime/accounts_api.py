@@ -16,14 +16,15 @@ from registry.owners.permissions import require_scope
 class WhoamiView(PrimeView):
     def get(self, request: Request) -> Response:
         actor = signed_in(request)
-        scopes = token_of(actor).scopes
+        token = token_of(actor)
         return wrapped(
             {
                 **dict.fromkeys(["id", "slug", "name"], actor.username),
-                "email": inert(actor.email),
+                # A token for one environment may be in others' hands.
+                "email": "" if token.environment else inert(actor.email),
                 "scope": {
-                    "environments": {"read": True, "write": Scope.PUBLISH in scopes},
-                    "evals": {"read": True, "write": Scope.EVALUATE in scopes},
+                    "environments": {"read": True, "write": Scope.PUBLISH in token.scopes},
+                    "evals": {"read": True, "write": Scope.EVALUATE in token.scopes},
                 },
             }
         )

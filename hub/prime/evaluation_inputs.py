@@ -3,14 +3,18 @@
 import json
 from typing import Any
 
+from django.utils.crypto import salted_hmac
 from rest_framework import serializers
 
 from evaluator.runs.serializers import SamplingInput
 from hub.prime.ids import EnvironmentId
 from hub.prime.models import Status
 from registry.errors import Refusal
+from registry.owners.models import User
 from rlhub.references import Reference
 from rlhub.text import one_line
+
+_MAX_CONDITIONS = 300
 
 
 class _SkippingNulls(serializers.Serializer[None]):
@@ -23,7 +27,10 @@ class _SkippingNulls(serializers.Serializer[None]):
 
 
 class _Sampling(_SkippingNulls, SamplingInput):
-    pass
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("max_tokens") is None:
+            data = {**data, "max_tokens": data.get("max_completion_tokens")}
+        return super().to_internal_value(data)
 
 
 class _Versions(_SkippingNulls):
@@ -58,21 +65,39 @@ def reference_in(sent: dict[str, Any]) -> Reference:
     if len(sent["environments"]) != 1:
         raise Refusal("A score here is for one environment: use --env owner/name, not --run-id.")
     reference = EnvironmentId.parse(sent["environments"][0]["id"]).reference
-    installed = sent["metadata"].get("version_info", {}).get("env_version")
-    if installed and reference.selector == "latest":
+    if (installed := installed_in(sent)) and reference.selector == "latest":
         return Reference.parse(f"{reference}@{installed}")
     return reference
 
 
-def settings_in(sent: dict[str, Any]) -> dict[str, Any]:
-    arguments = sorted(sent["metadata"].get("env_args", {}).items())
-    # An argument's text may be a key, so only numbers and booleans are shown.
-    shown = [
-        f"{name}={json.dumps(value) if isinstance(value, int | float) else '…'}"
-        for name, value in arguments
-    ]
+def installed_in(sent: dict[str, Any]) -> str:
+    return str(sent["metadata"].get("version_info", {}).get("env_version", ""))
+
+
+def settings_in(sent: dict[str, Any], submitter: User) -> dict[str, Any]:
     return {
         "model": sent["model_name"],
         "sampling": dict(sent["metadata"].get("sampling_args", {})),
-        "conditions": one_line(", ".join(["sent by prime", *shown]), 300),
+        "conditions": _conditions(sent["metadata"].get("env_args", {}), submitter),
     }
+
+
+def _conditions(arguments: dict[str, Any], submitter: User) -> str:
+    """A score replaces the last with the same conditions, so a tag stands for what is not shown."""
+    # An argument's text may be a key, so only numbers and booleans are shown.
+    numbers = {name: one for name, one in arguments.items() if isinstance(one, int | float)}
+    shown = [
+        f"{name}={json.dumps(numbers[name]) if name in numbers else '…'}"
+        for name in sorted(arguments)
+    ]
+    text = ", ".join(["sent by prime", *shown])
+    if len(numbers) == len(arguments) and text == one_line(text, _MAX_CONDITIONS):
+        return text
+    try:
+        whole = json.dumps(arguments, sort_keys=True)
+    except RecursionError:
+        raise Refusal("env_args is nested too deeply: flatten it in metadata.json.") from None
+    # Keyed for each user, so that nobody else can test a guess against it.
+    keyed = salted_hmac(f"prime arguments {submitter.pk}", whole, algorithm="sha256")
+    tag = f" #{keyed.hexdigest()[:8]}"
+    return one_line(text, _MAX_CONDITIONS - len(tag)) + tag

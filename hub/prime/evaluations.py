@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
+from packaging.utils import canonicalize_version
 
 from evaluator.runs.self_reports import report_score
 from hub.prime.models import Evaluation, Status
@@ -73,10 +74,23 @@ def require_reportable(actor: User, evaluation: Evaluation) -> None:
 
 @transaction.atomic
 def start_over(
-    *, actor: User, evaluation: Evaluation, model: str, sampling: Json, conditions: str
+    *,
+    actor: User,
+    evaluation: Evaluation,
+    version: str,
+    model: str,
+    sampling: Json,
+    conditions: str,
 ) -> None:
     """For `--eval-id`, which sends every sample again. The score stands until they are all here."""
     require_reportable(actor, evaluation)
+    release = evaluation.release
+    others = release.environment.releases.exclude(pk=release.pk)
+    if other := others.filter(canonical_version=canonicalize_version(version)).first():
+        raise Conflict(
+            f"That evaluation is of {release}, and these results are of {other.version}: "
+            "push them without --eval-id."
+        )
     evaluation = _lock(evaluation)
     evaluation.model, evaluation.sampling, evaluation.conditions = model, sampling, conditions
     _set_status(evaluation, Status.RUNNING)

@@ -8,7 +8,13 @@ from rest_framework.response import Response
 from hub.prime import evaluations
 from hub.prime.api import PrimeView, body_chunks
 from hub.prime.dashboard import page_of
-from hub.prime.evaluation_inputs import OpenInput, UpdateInput, reference_in, settings_in
+from hub.prime.evaluation_inputs import (
+    OpenInput,
+    UpdateInput,
+    installed_in,
+    reference_in,
+    settings_in,
+)
 from hub.prime.fields import PageInput, page_in
 from hub.prime.markup import inert
 from hub.prime.models import Evaluation
@@ -42,7 +48,7 @@ class EvaluationsView(PrimeView, UploadView):
         actor, sent = signed_in(request), validated(OpenInput, request.data)
         release = resolve(actor, str(reference_in(sent)))
         evaluation = evaluations.open_evaluation(
-            actor=actor, release=release, is_public=sent["is_public"], **settings_in(sent)
+            actor=actor, release=release, is_public=sent["is_public"], **settings_in(sent, actor)
         )
         return Response(_described(request, evaluation), status=201)
 
@@ -58,7 +64,12 @@ class EvaluationView(PrimeView):
         if "status" in sent:
             evaluations.abandon(actor=actor, evaluation=evaluation, status=sent["status"])
         elif "model_name" in sent:
-            evaluations.start_over(actor=actor, evaluation=evaluation, **settings_in(sent))
+            evaluations.start_over(
+                actor=actor,
+                evaluation=evaluation,
+                version=installed_in(sent),
+                **settings_in(sent, actor),
+            )
         return _answer(request, evaluation_id)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -30,7 +30,15 @@ def read_samples(body: bytes) -> list[Sample]:
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise Refusal('Send JSON with a list of objects under "samples".')
     require_room(len(rows))
-    return [Sample(_key(row, "sample_id"), _key(row, "example_id"), _reward(row)) for row in rows]
+    samples, seen = [], Counter[str]()
+    for row in rows:
+        id, task = _key(row, "sample_id"), _key(row, "example_id")
+        if id:
+            # Some tools number tasks or rollouts with it, so only a later request can repeat one.
+            seen[name := f"{id} {task}"] += 1
+            id = _short([name, seen[name]])
+        samples.append(Sample(id, task, _reward(row)))
+    return samples
 
 
 def require_room(count: int) -> None:
@@ -58,11 +66,14 @@ def rewards_by_task(samples: Iterable[Sample]) -> tuple[list[float | None], int]
 
 
 def _key(row: dict[str, Any], field: str) -> str | None:
-    """Short, whatever was sent."""
     value = row.get(field)
     if isinstance(value, dict | list):
         raise Refusal(f"A sample's {field} must be a number or text.")
-    return None if value is None else hex_of(digest_of_bytes(json.dumps(value).encode()))[:16]
+    return None if value is None else _short(value)
+
+
+def _short(value: object) -> str:
+    return hex_of(digest_of_bytes(json.dumps(value).encode()))[:16]
 
 
 def _reward(row: dict[str, Any]) -> float | None:

@@ -59,7 +59,7 @@ def test_an_evaluation_becomes_a_self_report_and_no_text_is_kept(rival, anonymou
     assert score(rival, path) == score(rival, path) == (4, 0, 2, 0.75)
     [report] = anonymous.get(f"{ENVIRONMENT}/releases/2.0/self-reports").json()["results"]
     assert (report["submitter"], report["sampling"]) == ("rival", {"temperature": 0.5})
-    assert report["conditions"] == "sent by prime, hard=true, judge_key=…, level=3"
+    assert report["conditions"].startswith("sent by prime, hard=true, judge_key=…, level=3 #")
     assert not Batch.objects.exists()
     assert "sent by prime" in anonymous.get(rival.get(path).json()["viewer_url"]).text
 
@@ -72,6 +72,13 @@ def test_a_repeated_batch_counts_once_and_equal_rollouts_count_each(acme):
 def test_a_sample_with_an_id_counts_once_in_whichever_batch(acme):
     a, b = ({"sample_id": name, "example_id": 0, "reward": 1} for name in "ab")
     assert score(acme, start(acme), [a], [a, b]) == (2, 0, 2, 1)
+
+
+@pytest.mark.parametrize("ids", [(0, 0, 1, 1), (0, 1, 0, 1)], ids=["of tasks", "of rollouts"])
+def test_rollouts_that_share_a_sample_id_count_each(acme, ids):
+    rows = rows_of([1, 0], [1, 1])
+    rows = [{**row, "sample_id": id} for row, id in zip(rows, ids, strict=True)]
+    assert score(acme, start(acme), rows) == (4, 0, 2, 0.75)
 
 
 def test_failed_and_missing_rollouts_are_errors(acme):
@@ -123,6 +130,38 @@ def test_a_new_evaluation_replaces_the_last_of_its_kind(acme):
     score(acme, start(acme), rows_of([1]))
     assert SelfReport.objects.get().mean == 1
     assert acme.get(first).status_code == 404
+
+
+@pytest.mark.parametrize("others", [{}, {f"argument_{n}": n for n in range(30)}])
+@pytest.mark.parametrize("values", [("easy", "hard"), ([1], [2]), (1, 2)])
+def test_a_score_with_other_arguments_replaces_none(acme, others, values):
+    for value, reward in [(values[0], 0), (values[1], 0.5), (values[0], 1)]:
+        path = start(acme, metadata={"env_args": {**others, "split": value}})
+        score(acme, path, rows_of([reward]))
+    assert sorted(SelfReport.objects.values_list("mean", flat=True)) == [0.5, 1]
+
+
+def test_nobody_can_test_a_guess_at_anothers_hidden_argument(acme, rival):
+    for client in (acme, rival):
+        score(client, start(client, metadata={"env_args": {"key": "s3cret"}}), rows_of([1]))
+    assert len(set(SelfReport.objects.values_list("conditions"))) == 2
+
+
+def test_the_token_limit_is_kept_under_either_name(acme):
+    start(acme, metadata={"sampling_args": {"max_tokens": None, "max_completion_tokens": 64}})
+    assert Evaluation.objects.get().sampling == {"max_tokens": 64}
+
+
+def test_an_id_takes_no_results_of_another_version(acme):
+    def pushed_again(version):
+        metadata = {"version_info": {"env_version": version}}
+        return acme.put(path, {"model_name": "m", "metadata": metadata})
+
+    score(acme, path := start(acme, "acme~sums@1.0"), rows_of([1]))
+    status, words = reason(pushed_again("2.0"))
+    assert (status, "--eval-id" in words) == (409, True)
+    assert acme.get(path).json()["status"] == "COMPLETED"
+    assert [pushed_again(one).status_code for one in ("1.0.0", "0.9.dev1", "?")] == [200] * 3
 
 
 def test_vf_evals_closing_calls_keep_the_samples_or_end_the_evaluation(acme):

@@ -29,6 +29,14 @@ def test_whoami_shows_what_the_token_may_do(acme):
     }
 
 
+def test_a_token_for_one_environment_is_not_told_its_users_email(acme):
+    acme.user.email = "acme@example.com"
+    acme.user.save()
+    held = with_token(acme.user, environment="acme/sums")
+    emails = [data(one.get(f"{API}/user/whoami"))["email"] for one in (acme, held)]
+    assert emails == ["acme@example.com", ""]
+
+
 @pytest.mark.parametrize("key", [None, "anonymous", "pit_for_another_hub"])
 def test_a_missing_or_unknown_key_is_a_403_whose_reason_the_cli_shows(db, key):
     caller = Caller(**({"HTTP_AUTHORIZATION": f"Bearer {key}"} if key else {}))
