@@ -33,8 +33,8 @@ ta.register("Riddles-v0", Riddles, default_wrappers=[ta.wrappers.LLMObservationW
 INSPECT = """
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.scorer import choice, exact, includes, model_graded_qa
-from inspect_ai.solver import generate, multiple_choice, system_message
+from inspect_ai.scorer import Score, choice, exact, includes, model_graded_qa, score, scorer
+from inspect_ai.solver import generate, multiple_choice, solver, system_message
 
 def samples(count=12, **more):
     return [Sample(f"What is {n} + 17?", target=str(n + 17), **more) for n in range(count)]
@@ -55,6 +55,30 @@ def picks():
 @task
 def graded(grader=None):
     return Task(dataset=samples(), scorer=model_graded_qa(model=grader))
+
+@solver
+def tries_twice():
+    async def solve(state, generate):
+        state.scores = {"effort": Score(value=7)}
+        await score(await generate(state))
+        return await generate(state)
+
+    return solve
+
+@task
+def retried():
+    return Task(dataset=samples(), solver=tries_twice(), scorer=model_graded_qa())
+
+@scorer(metrics=[])
+def numeric():
+    async def grade(state, target):
+        return Score(value=0.5) if state.output.completion.isdigit() else None
+
+    return grade
+
+@task
+def picky():
+    return Task(dataset=samples(), scorer=[numeric(), includes()])
 
 @task
 def boxed():
@@ -244,4 +268,20 @@ class Coin(gym.Env):
         return [self.face]
 
 gym.register("Coin-v0", entry_point="coin:Coin")
+"""
+
+OLD_GYM_WRAPPED = """
+import gym
+
+class Die(gym.Env):
+    action_space = observation_space = gym.spaces.Discrete(1000)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return int(self.np_random.integers(1000)), {}
+
+    def step(self, action):
+        return 0, 0.0, True, False, {}
+
+gym.register("Die-v0", entry_point=lambda: gym.Wrapper(Die()))
 """

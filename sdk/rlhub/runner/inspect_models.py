@@ -3,6 +3,7 @@
 import base64
 import json
 import mimetypes
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -32,18 +33,18 @@ _ROLES = {
 }
 _STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_calls"}
 
+is_scoring = ContextVar("is_scoring", default=False)
+"""A scorer's model is the judge, even the policy's own."""
+
 
 class GatewayAPI(ModelAPI):  # type: ignore[misc]
-    is_scoring = False
-    """Of the one episode in this process. A scorer's model is the judge, even the policy's own."""
-
     def __init__(self, model_name: str, base_url: str | None, config: Any, **_: Any) -> None:
         super().__init__(model_name, base_url, config=config)
 
     async def generate(self, input: Any, tools: Any, tool_choice: Any, config: Any) -> Any:
         if not (url := current_episode()):
             raise RuntimeError("it calls a model as it loads, and only an episode has models")
-        if GatewayAPI.is_scoring:
+        if is_scoring.get():
             url = url_for(JUDGE, url)
         elif self.model_name != MODEL:
             url = url_for(self.model_name if self.model_name in _ROLES else USER, url)

@@ -6,6 +6,7 @@ import functools
 import importlib.metadata
 import inspect
 import itertools
+import json
 import math
 import random
 import sys
@@ -18,13 +19,14 @@ from typing import Any
 from inspect_ai import eval_async
 from inspect_ai._util.registry import registry_unqualified_name
 from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.dataset._util import read_choices
 from inspect_ai.scorer import value_to_float
 from inspect_ai.util._display import init_display_type
 
 from .adapter import EpisodeFailed, Needs, Package, Score, defaults_of, solved
 from .forks import Forks
 from .inspect_finding import choose_task, find_tasks
-from .inspect_models import GatewayAPI, models_at, replace_providers
+from .inspect_models import is_scoring, models_at, replace_providers
 from .protocol import MAX_CALLS, ONLY, UNENDED, Json
 from .registered import top_of
 from .roles import episode_at
@@ -92,6 +94,10 @@ class InspectAdapter:
             raise ValueError('the task has no "choices", which the environment\'s own tasks have')
         target = list(map(str, target)) if isinstance(target, list) else _as_text(target)
         others = {name: supplied[name] for name in _FIELDS if name in supplied}
+        # As Inspect reads these from a data set's file.
+        others["choices"] = read_choices(others.get("choices"))
+        if isinstance(others.get("metadata"), str):
+            others["metadata"] = json.loads(others["metadata"])
         if isinstance(supplied.get("info"), dict):
             others.setdefault("metadata", supplied["info"])
         if isinstance(sandbox := others.get("sandbox"), dict):
@@ -142,7 +148,6 @@ def _require_no_container(asking: Any) -> None:
 def _evaluate(whole: Any, sample: Any, base_url: str, seed: int) -> Score | tuple[str, str, bool]:
     """In a fork. A failure is given as the arguments of EpisodeFailed."""
     random.seed(seed)
-    GatewayAPI.is_scoring = False
     try:
         with episode_at(base_url), tempfile.TemporaryDirectory() as folder:
             return asyncio.run(_run(whole, sample, base_url, folder))
@@ -155,7 +160,8 @@ def _evaluate(whole: Any, sample: Any, base_url: str, seed: int) -> Score | tupl
 async def _run(whole: Any, sample: Any, base_url: str, folder: str) -> Score:
     task, (policy, others) = copy.copy(whole), models_at(base_url)
     task.dataset = MemoryDataset([sample], whole.dataset.name, whole.dataset.location)
-    task.scorer = list(map(_judging, whole.scorer or [])) or None
+    crashed: list[Any] = []
+    task.scorer = [_judging(one, crashed) for one in whole.scorer or []] or None
     task.model = task.epochs = task.epochs_reducer = None
     known = inspect.signature(eval_async).parameters
     [log] = await eval_async(
@@ -173,37 +179,54 @@ async def _run(whole: Any, sample: Any, base_url: str, folder: str) -> Score:
         error = played.error if played else log.error
         message = error.message if error else f"Inspect ended with the status {log.status}."
         trace = error.traceback if error else ""
-        raise EpisodeFailed(message, trace, in_grader=GatewayAPI.is_scoring)
-    score = _score(played.scores or {})
+        raise EpisodeFailed(message, trace, in_grader=bool(crashed))
+    scores = played.scores or {}
+    # With no scorer, a solver may have given scores itself.
+    names = list(map(registry_unqualified_name, whole.scorer or [])) or list(scores)
+    if not names:
+        raise EpisodeFailed("No scorer gave a score: give the Task a scorer.", in_grader=True)
+    score = _score(scores, names[0])
     if played.limit and played.limit.type == "message" and not whole.message_limit:
         score.metrics[UNENDED] = True
     return score
 
 
-def _judging(scorer: Any) -> Any:
+def _judging(scorer: Any, crashed: list[Any]) -> Any:
+    """Only while it runs: a solver may have an attempt scored, and then go on with the policy."""
+
     @functools.wraps(scorer)
     async def score(state: Any, target: Any) -> Any:
-        GatewayAPI.is_scoring = True
-        return await scorer(state, target)
+        before = is_scoring.set(True)
+        try:
+            return await scorer(state, target)
+        except BaseException:
+            crashed.append(scorer)
+            raise
+        finally:
+            is_scoring.reset(before)
 
     return score
 
 
-def _score(scores: Json) -> Score:
+def _score(scores: Json, first: str) -> Score:
     """The first value of the first scorer is the reward, as it is Inspect's headline."""
-    to_float, metrics = value_to_float(), {}
-    for name, score in scores.items():
-        values = score.value if isinstance(score.value, dict) else {"": score.value}
-        for key, value in values.items():
-            each = value if isinstance(value, list) else [value]
-            is_given = each and None not in each
-            metrics[f"{name}/{key}" if key else name] = (
-                fmean(map(to_float, each)) if is_given else math.nan
-            )
-    if not metrics:
-        raise EpisodeFailed("No scorer gave a score: give the Task a scorer.", in_grader=True)
-    name, reward = next(iter(metrics.items()))
+    metrics = _values_of(first, scores[first]) if first in scores else {}
+    name, reward = next(iter(metrics.items()), (first, math.nan))
     if math.isnan(reward):
-        why = next(iter(scores.values())).explanation or ""
+        why = getattr(scores.get(first), "explanation", None) or ""
         raise EpisodeFailed(f"The scorer {name} gave no score. {why}".strip(), in_grader=True)
+    for scorer, score in scores.items():
+        metrics |= _values_of(scorer, score)
     return Score(reward, metrics)
+
+
+def _values_of(scorer: str, score: Any) -> dict[str, float]:
+    to_float, numbers = value_to_float(), {}
+    values = score.value if isinstance(score.value, dict) else {"": score.value}
+    for key, value in values.items():
+        each = value if isinstance(value, list) else [value]
+        is_given = each and None not in each
+        numbers[f"{scorer}/{key}" if key else scorer] = (
+            fmean(map(to_float, each)) if is_given else math.nan
+        )
+    return numbers

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
-from .adapter import parameters_of
+from .adapter import parameters_of, takes
 
 
 def adopt_old_ids() -> None:
@@ -39,6 +39,8 @@ class OldGymEnv(gymnasium.Env):  # type: ignore[misc]
         is_named = isinstance(old_entry_point, str)
         self._make = pkgutil.resolve_name(old_entry_point) if is_named else old_entry_point
         self._arguments, self.render_mode = arguments, arguments.get("render_mode")
+        if "render_mode" in arguments and not takes(self._make, "render_mode"):
+            del arguments["render_mode"]  # before gym 0.25, `render` took the mode
         self.old = self._make(**arguments)
         self._is_midway = False
         self.observation_space = _converted(self.old.observation_space)
@@ -55,7 +57,7 @@ class OldGymEnv(gymnasium.Env):  # type: ignore[misc]
             if seed is not None or self._is_midway:
                 drawn = int(self.np_random.integers(1 << 31))
                 self.old = self._make(**{**self._arguments, "rand_seed": drawn})
-        elif "seed" in parameters_of(self.old.reset):
+        elif _names(self.old, "reset", "seed"):
             given = {"seed": seed}
         elif seed is not None and hasattr(self.old, "seed"):
             self.old.seed(seed)
@@ -78,11 +80,18 @@ class OldGymEnv(gymnasium.Env):  # type: ignore[misc]
         return observation, float(reward), bool(ends[0]), bool(ends[1]), info
 
     def render(self) -> Any:
-        has_modes = "mode" in parameters_of(self.old.render)
-        return self.old.render(mode=self.render_mode) if has_modes else self.old.render()
+        has_modes = _names(self.old, "render", "mode")
+        return self.old.render(mode=self.render_mode or "human") if has_modes else self.old.render()
 
     def close(self) -> None:
         self.old.close()
+
+
+def _names(env: Any, method: str, parameter: str) -> bool:
+    """A wrapper passes on whatever it is given, so the environment inside it decides."""
+    outer, inner = (getattr(one, method) for one in (env, getattr(env, "unwrapped", env)))
+    is_passed_on = takes(outer, parameter) and parameter in parameters_of(inner)
+    return is_passed_on or parameter in parameters_of(outer)
 
 
 def _converted(space: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import Any
 from .protocol import Json
 
 MAX_DEPTH = 8
-_PLAINEST = {"string": "", "boolean": False, "array": [], "null": None}
 
 
 class Actions:
@@ -41,9 +40,12 @@ class Actions:
         value: Any = (text := [reply, *fenced, *marked][-1].strip())
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(text)
+        if self.is_text:
+            if isinstance(value, dict) and self._only in value:
+                with contextlib.suppress(ValueError):
+                    return self._kind.model_validate(value)
+            return self._kind.model_validate({self._only: text})
         if self._only and not (isinstance(value, dict) and self._only in value):
-            if self.is_text:
-                return self._kind.model_validate({self._only: text})
             with contextlib.suppress(ValueError):
                 return self._kind.model_validate({self._only: value})
             value = {self._only: text}
@@ -54,7 +56,7 @@ class Actions:
     def written(self, action: Any) -> str:
         """As a reply, from an action or its fields."""
         if isinstance(action, self._kind):
-            action = action.model_dump(mode="json", exclude={"metadata"})
+            action = action.model_dump(mode="json", by_alias=True, exclude={"metadata"})
         if self.is_text:
             return str(action[self._only] if isinstance(action, dict) else action)
         return f"<action>{json.dumps(action)}</action>"
@@ -79,9 +81,30 @@ class Actions:
                     for name in schema.get("required", [])
                 }
             case {"type": "integer" | "number"}:
-                low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf) + 1)
-                return min(max(0, low), schema.get("maximum", math.inf))
-        return _PLAINEST.get(schema.get("type", "null"))
+                return _plainest_number(schema)
+            case {"type": "array"}:
+                items = schema.get("prefixItems") or [schema.get("items", {})] * schema.get(
+                    "minItems", 0
+                )
+                return [self._plainest(one, depth + 1) for one in items]
+            case {"type": "string"}:
+                return "a" * schema.get("minLength", 0)
+            case {"type": "boolean"}:
+                return False
+        return None
+
+
+def _plainest_number(schema: Json) -> float:
+    """As near to 0 as its limits allow, or in a narrow open range, the middle."""
+    above = schema.get("exclusiveMinimum", -math.inf)
+    below = schema.get("exclusiveMaximum", math.inf)
+    low = max(above, schema.get("minimum", -math.inf))
+    high = min(below, schema.get("maximum", math.inf))
+    nearest = min(max(0, low), high)
+    for number in (nearest, nearest + 1, nearest - 1):
+        if low <= number <= high and number not in (above, below):
+            return float(number) if schema["type"] == "number" else int(number)
+    return float(low + high) / 2
 
 
 def why_refused(error: Exception) -> str:

@@ -158,11 +158,11 @@ class _Episode:
         try:
             observation = self._instance.step(action)
         except Exception as error:
-            if type(error) is ValueError or isinstance(error, _PLAIN_BUGS):
-                raise
             message, trace = f"{type(error).__name__}: {error}", traceback.format_exc()
             if hasattr(error, "errors"):  # pydantic's: what it made is at fault, not the action
                 raise TypeError(message) from error
+            if isinstance(error, (ValueError, *_PLAIN_BUGS)):
+                raise
             raise EpisodeFailed(message, trace, in_grader=True) from None
         gained = float(observation.reward or 0)
         self.reward += gained if is_paid else min(gained, 0)

@@ -28,7 +28,9 @@ class Served:
 def find_served(package: Package) -> dict[str, Served]:
     """By name: the classes or apps that its rlhub.toml names, else what its module has."""
     if package.ids:
-        return dict(_named(id, package.module) for id in package.ids)
+        named = {id: _named(id, package.module) for id in package.ids}
+        short = {id.rpartition(":")[2]: one for id, one in named.items()}
+        return short if len(short) == len(named) else named  # most apps are called `app`
     module = _import(package.module) if package.module else None
     values = list(vars(module).values()) if module else []
     if served := next(filter(None, map(_served_by, values)), None):
@@ -40,12 +42,12 @@ def find_served(package: Package) -> dict[str, Served]:
     return {one.__name__: Served(one) for one in found if top_of(one.__module__) != "openenv"}
 
 
-def _named(id: str, own_module: str) -> tuple[str, Served]:
+def _named(id: str, own_module: str) -> Served:
     module, _, name = id.rpartition(":")
     value = getattr(_import(module or own_module), name, None) if module or own_module else None
     if not callable(value):
         raise LookupError(f"rlhub.toml names the id {id}: write it as module:Class or module:app")
-    return name, _served_by(value) or Served(value)
+    return _served_by(value) or Served(value)
 
 
 def _import(name: str) -> ModuleType:

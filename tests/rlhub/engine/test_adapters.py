@@ -166,9 +166,30 @@ def test_inspects_default_grader_is_the_judge_and_not_the_policy(outcome_of, tmp
 
 
 @pytest.mark.slow
+def test_the_policy_plays_on_after_an_inspect_solver_scores_an_attempt(outcome_of, tmp_path):
+    outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "ids = ['retried']"))
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        episode = session.play(0, Script("17"), 0, {"judge": Script("GRADE: C")})
+    assert (episode.reward, len(episode.transcript), len(episode.role_calls)) == (1, 2, 2)
+
+
+@pytest.mark.slow
+def test_no_other_scorer_stands_in_for_inspects_first(outcome_of, tmp_path):
+    outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "ids = ['picky']"))
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        rewards = [session.play(0, Script(reply), 0).reward for reply in ("17", "It is 17")]
+    assert rewards == [0.5, None]
+
+
+@pytest.mark.slow
 def test_inspect_plays_supplied_choices_side_by_side(outcome_of, tmp_path):
     outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "[arguments]\nid = 'picks'"))
-    tasks = [{"input": "Which?", "choices": ["x", "y", "z"], "target": one} for one in "ABC"]
+    tasks = [
+        {"input": "Which?", "choices": choices, "target": target, "metadata": '{"level": 1}'}
+        for target, choices in {"A": ["x", "y", "z"], "B": [1, 2, 3], "C": "x, y, z"}.items()
+    ]
     with open_session(outcome.built.runnable) as session, ThreadPoolExecutor(3) as pool:
         session.load()
         assert session.list_tasks().references == ["ANSWER: A", "ANSWER: B", "ANSWER: C"]
@@ -195,6 +216,37 @@ def test_openenv_takes_arguments_and_actions_in_any_usual_form(outcome_of, tmp_p
         *[(0, 3)] * 2,
         (0, 0),
     ]
+
+
+@pytest.mark.slow
+def test_openenv_may_refuse_an_action_with_its_own_kind_of_value_error(outcome_of, tmp_path):
+    def change(code):
+        return code.replace("raise ValueError", "raise Stuck") + "class Stuck(ValueError): pass"
+
+    outcome = outcome_of(frameworks.openenv_wheel(tmp_path, change=change))
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        episode = session.play(0, Script("-1"), 0)
+    assert (episode.reward, episode.metrics["invalid_replies"]) == (0, 2)
+
+
+@pytest.mark.slow
+def test_openenv_ids_that_end_alike_stay_apart(outcome_of, tmp_path):
+    def change(code):
+        return code + "app = lambda: 1 / 0"
+
+    ids = ["safe.server.app:app", "safe.server.environment:app"]
+    outcome = outcome_of(frameworks.openenv_wheel(tmp_path, f"ids = {ids}", change))
+    assert (outcome.verdict, outcome.checks[1].facts["ids"]) == (Verdict("pass"), ids)
+
+
+@pytest.mark.slow
+def test_an_old_gym_environment_gets_its_seed_through_a_wrapper(outcome_of):
+    outcome = outcome_of(code=frameworks.OLD_GYM_WRAPPED, requires=["gym"])
+    with open_session(outcome.built.runnable) as session:
+        session.load(), session.list_tasks()
+        first, again, other = (session.play({"seed": n}, Script("0"), 0) for n in (1, 1, 2))
+    assert first.transcript == again.transcript != other.transcript
 
 
 @pytest.mark.slow
