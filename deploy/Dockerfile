@@ -1,8 +1,6 @@
 # One image for `prepare`, `web` and `worker`. Build it from the repository's root.
 FROM debian:bookworm-slim AS hub
 
-# Debian keeps only a package's current version, so a pin would soon stop the build.
-# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates curl git python3-venv \
     && rm -rf /var/lib/apt/lists/* \

@@ -82,5 +82,5 @@ class MetricsView(APIView):
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
-    response = MetricsView.as_view()(request)
+    response: HttpResponse = MetricsView.as_view()(request)
     return response.render() if isinstance(response, Response) else response

@@ -37,7 +37,7 @@ def observe(get_response: View) -> View:
         response = get_response(request)
         seconds, status = time.perf_counter() - start, response.status_code
         route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
-        method = request.method if request.method in HTTPMethod.__members__ else "other"
+        method = str(request.method) if request.method in HTTPMethod.__members__ else "other"
         metrics.count_request(method, route, status, seconds)
         facts = {"method": method, "route": route, "status": status, "seconds": round(seconds, 4)}
         logger.info("%s %s %s", method, route, status, extra=facts)

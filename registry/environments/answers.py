@@ -17,6 +17,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import ResolverMatch
 from rest_framework.request import Request
 
+from registry.api.authentication import TokenAuthentication
 from registry.api.caching import View
 from registry.environments.models import Environment
 from registry.owners.models import Token
@@ -60,7 +61,7 @@ class _Answer:
     content: bytes
 
 
-_answers = TTLCache[str, _Answer](
+_answers: TTLCache[str, _Answer] = TTLCache(
     MAX_BYTES, MAX_SECONDS, getsizeof=lambda answer: len(answer.content) + _OVERHEAD_BYTES
 )
 _lock = threading.Lock()
@@ -70,6 +71,8 @@ def allow_reuse(
     request: Request, environment: Environment, on_reuse: Callable[[], None] | None = None
 ) -> None:
     """For a view whose answer depends on nothing but the stamped rows."""
+    if request.auth and not isinstance(request.successful_authenticator, TokenAuthentication):
+        return  # a signed link ends at a time that no row holds
     digest = request.auth.digest if isinstance(request.auth, Token) else ""
     request.META[_TERMS] = _Terms(environment.pk, digest, on_reuse)
 

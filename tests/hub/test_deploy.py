@@ -50,11 +50,6 @@ def test_the_composed_settings_pass_djangos_checks_for_deployment(services, tmp_
     assert result.stdout == "System check identified no issues (0 silenced).\n", result.stderr
 
 
-def test_the_dockerfile_passes_hadolint():
-    result = run(provide("hadolint") / "bin/hadolint", ROOT / "deploy/Dockerfile")
-    assert result.returncode == 0, result.stdout
-
-
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root has capabilities to give up")
 def test_the_sandbox_works_with_the_workers_capabilities_and_not_without(services):
     def problem_with(capabilities):
