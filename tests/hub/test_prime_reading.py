@@ -129,9 +129,10 @@ def test_a_private_wheels_link_opens_that_file_alone(private_link, anonymous, ri
 
 @pytest.mark.parametrize("ended", ["time", "token", "user", "grant", "quarantine"])
 def test_a_private_wheels_link_ends_with_what_it_rests_on(
-    private_link, acme, rival, operator, anonymous, monkeypatch, ended
+    private_link, acme, rival, operator, anonymous, monkeypatch, settings, ended
 ):
-    assert anonymous.get(private_link).status_code == 200
+    settings.HAND_OFF_DOWNLOADS = True  # whose answers are reused, if asked for again
+    assert {anonymous.get(private_link).status_code for _ in range(3)} == {200}
     if ended == "time":
         monkeypatch.setattr(authentication, "PRESIGNED_SECONDS", -1)
     elif ended == "token":
