@@ -15,7 +15,7 @@ from evaluator.tasksets.selectors import get_taskset, require_use
 from registry.environments.models import Release
 from registry.errors import Refusal
 from registry.owners.models import Scope, User, Viewer
-from registry.owners.permissions import owners_for, require_scope
+from registry.owners.permissions import owners_for, require_scope, token_allows
 from rlhub.runner.protocol import Json
 from rlhub.text import one_line
 
@@ -63,5 +63,8 @@ def report_score(
 
 
 def self_reports_of(viewer: Viewer, release: Release) -> QuerySet[SelfReport]:
-    reports = release.self_reports.filter(Q(is_private=False) | Q(submitter__in=owners_for(viewer)))
+    environment, shown = release.environment, Q(is_private=False)
+    if token_allows(viewer, Scope.READ, environment.owner.name, environment.name):
+        shown |= Q(submitter__in=owners_for(viewer))
+    reports = release.self_reports.filter(shown)
     return reports.select_related("submitter", "taskset__owner").order_by("-ended_at")

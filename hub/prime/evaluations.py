@@ -30,6 +30,9 @@ def evaluations_of(actor: User) -> QuerySet[Evaluation]:
     own = Evaluation.objects.filter(
         submitter=actor, release__environment__in=visible_environments(actor)
     )
+    if actor.token and actor.token.environment:
+        owner, _, name = actor.token.environment.partition("/")
+        own = own.filter(release__environment__owner__name=owner, release__environment__name=name)
     related = own.select_related("report", "release__environment__owner").order_by("-created_at")
     return related.defer(
         "release__readme",

@@ -243,3 +243,13 @@ def test_unfinished_evaluations_give_way_and_finished_ones_stay(acme, rival, mon
     paths = [start(rival) for _ in range(3)]
     assert [rival.get(path).status_code for path in paths] == [404, 200, 200]
     assert [acme.get(path).status_code for path in (finished, lapsed)] == [200, 404]
+
+
+def test_a_token_for_another_environment_reads_no_private_score(rival):
+    path = start(rival, is_public=False)
+    send(rival, path, [{"example_id": 0, "reward": 1}])
+    rival.post(f"{path}/finalize")
+    reports = f"{ENVIRONMENT}/releases/{SelfReport.objects.get().release.version}/self-reports"
+    for environment, expected in (("acme/sums", (200, 1)), ("rival/other", (404, 0))):
+        held = with_token(rival.user, environment=environment)
+        assert (held.get(path).status_code, held.get(reports).json()["count"]) == expected
