@@ -1,23 +1,31 @@
 """The one Celery task. Its message holds a job's id and nothing else."""
 
-from celery import shared_task
+from celery import Task, shared_task
 
 from evaluator.audits import auditing
-from evaluator.builds import checking
-from evaluator.jobs.models import Kind
+from evaluator.builds import building, checking, verdicts
+from evaluator.jobs.leases import Lease
+from evaluator.jobs.models import Kind, Queue
 from evaluator.jobs.services import TASK_NAME
 from evaluator.jobs.working import Handler, work_on
 from evaluator.overlaps import comparing
 from evaluator.runs import playing
+from rlhub.engine.sandbox import Sandbox
+
+
+def _build_or_check(lease: Lease, sandbox: Sandbox) -> None:
+    turn = building.build_release if lease.job.queue == Queue.BUILD else checking.check_release
+    turn(lease, sandbox)
+
 
 HANDLERS: dict[str, Handler] = {
-    Kind.CHECK: Handler(checking.check_release, checking.give_up),
+    Kind.CHECK: Handler(_build_or_check, verdicts.give_up),
     Kind.AUDIT: Handler(auditing.audit_build, auditing.give_up),
     Kind.OVERLAP: Handler(comparing.compare, comparing.give_up),
     Kind.RUN: Handler(playing.play_shard, playing.give_up),
 }
 
 
-@shared_task(name=TASK_NAME)  # type: ignore[untyped-decorator]
-def work(job_id: int) -> None:
-    work_on(job_id, HANDLERS)
+@shared_task(name=TASK_NAME, bind=True)  # type: ignore[untyped-decorator]
+def work(task: Task, job_id: int) -> None:
+    work_on(job_id, HANDLERS, task.request.delivery_info["routing_key"])

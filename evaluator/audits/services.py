@@ -28,7 +28,7 @@ def queue_first_audit(*, build: Build, **_: Any) -> None:
     audit, is_new = Audit.objects.get_or_create(build=build)
     if is_new:
         record_audit(build.release, standing=Standing.PENDING)
-        enqueue(Kind.AUDIT, audit.pk, None)
+        enqueue(Kind.AUDIT, audit.pk, build.release.environment.owner, is_charged=False)
 
 
 def queue_missing_audits() -> None:

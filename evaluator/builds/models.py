@@ -61,6 +61,37 @@ class Dependency(models.Model):
         return self.filename
 
 
+class Candidate(models.Model):
+    """An attempt at a release, between the build queue and the check queue. A verdict ends all."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="candidates")
+    position = models.PositiveSmallIntegerField()
+    python = models.CharField(help_text="Empty if it could not be built.")
+    ceiling = models.CharField(help_text="The older version of its framework, if one was tried.")
+    bounds = models.JSONField()
+    writes_beside_itself = models.BooleanField()
+    checks = models.JSONField()
+    failure = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [
+            models.UniqueConstraint(name="candidate_is_unique", fields=["release", "position"])
+        ]
+
+    def __str__(self) -> str:
+        return f"candidate {self.position} of {self.release}"
+
+
+class CandidateWheel(models.Model):
+    candidate = models.ForeignKey(Candidate, models.CASCADE, related_name="wheels")
+    filename = models.CharField()
+    wheel = models.ForeignKey(Blob, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return self.filename
+
+
 class Check(models.Model):
     """One answer about a build; or about a release, where no build could be made."""
 

@@ -2,18 +2,20 @@
 
 import json
 
-from evaluator.builds.models import Build
+from evaluator.builds.models import Build, Candidate
 from registry.environments.dependencies import dependencies_of
 from registry.environments.models import Release
 from registry.errors import Refusal
 from registry.files.models import Blob
+from rlhub.engine.attempts import Subject
 from rlhub.engine.build import Lock, LockedWheel, cache_wheel, install
 from rlhub.engine.data import FILENAME, FrozenData
 from rlhub.engine.failures import Failure
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable
-from rlhub.packages.profile import Profile
+from rlhub.packages.profile import Profile, read_profile
 from rlhub.packages.settings import Settings
+from rlhub.packages.wheel import read_wheel
 
 
 def restore(build: Build, sandbox: Sandbox) -> Runnable:
@@ -38,6 +40,17 @@ def restore_lock(build: Build) -> Lock:
     dependencies = build.dependencies.select_related("wheel")
     wheels = [_restore(one.filename, one.wheel) for one in dependencies]
     return Lock(build.python, [*wheels, *restore_environments(build.release)])
+
+
+def restore_candidate(candidate: Candidate) -> None:
+    for one in candidate.wheels.select_related("wheel"):
+        _restore(one.filename, one.wheel)
+
+
+def restore_subject(release: Release) -> Subject:
+    environments = [read_wheel(wheel.path) for wheel in restore_environments(release)]
+    wheel = read_wheel(restore_wheel(release).path)
+    return Subject(wheel, read_profile(wheel), environments=environments)
 
 
 def restore_environments(release: Release) -> list[LockedWheel]:

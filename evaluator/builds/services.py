@@ -8,10 +8,10 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from evaluator.builds.candidates import discard_candidates, own_wheels
 from evaluator.builds.models import Build, Check, Dependency
 from evaluator.jobs.models import Kind
 from evaluator.jobs.services import call_off, enqueue, erase_logs
-from registry.environments.dependencies import dependencies_of
 from registry.environments.models import Release, Verdict
 from registry.environments.releases import record_verdict
 from registry.errors import Conflict, NotFound
@@ -37,6 +37,7 @@ def forget_release(*, release: Release, **_: Any) -> None:
     call_off(Kind.CHECK, release.pk)
     erase_logs(Kind.CHECK, release.pk)
     release.checks.all().delete()
+    discard_candidates(release)
     frozen = list(release.builds.exclude(data=None).values_list("data", "data__size"))
     release.builds.update(arguments="{}", data=None)
     for digest, size in frozen:
@@ -113,8 +114,6 @@ def create_build(
     release: Release, profile: Profile, lock: Lock, data: FrozenData | None = None
 ) -> Build:
     """The lock's wheels and the data must be in storage already."""
-    # Other environments stay their owners', to withdraw or delete, so a build does not keep them.
-    borrowed = {dependency.digest for dependency in dependencies_of(release)}
     build = release.builds.create(
         python=lock.python,
         platform=sysconfig.get_platform(),
@@ -132,7 +131,6 @@ def create_build(
     )
     Dependency.objects.bulk_create(
         Dependency(build=build, filename=wheel.filename, wheel_id=wheel.digest)
-        for wheel in lock.dependencies
-        if wheel.digest not in borrowed
+        for wheel in own_wheels(release, lock)
     )
     return build

@@ -6,6 +6,6 @@ from registry.operating import ReadOnlyAdmin
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "owner", "state", "setbacks", "progress", "created_at"]
-    list_filter = ["kind", "state"]
+    list_display = ["__str__", "owner", "queue", "state", "setbacks", "progress", "created_at"]
+    list_filter = ["kind", "queue", "state", "is_held"]
     list_select_related = ["owner"]

@@ -11,7 +11,9 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Now, Right
 
-from evaluator.jobs.models import Job, State
+from evaluator.jobs.models import WAITING, Job, Queue, State
+from evaluator.jobs.services import WAKE_AGAIN, wake_on_commit
+from evaluator.jobs.slots import free_slots, why_held
 from rlhub.text import printable
 
 LEASE = timedelta(seconds=30)
@@ -29,9 +31,26 @@ class Lease:
 
     @classmethod
     @transaction.atomic
-    def claim(cls, job_id: int) -> "Lease | None":
+    def claim(cls, job_id: int, queue: str | None = None) -> "Lease | None":
+        """`queue` is the one that woke this worker. The job may have left it since."""
         queued = Job.objects.filter(pk=job_id, state=State.QUEUED)
-        claimed = queued.update(state=State.RUNNING, attempt=F("attempt") + 1, due_at=Now() + LEASE)
+        job = queued.first()
+        if job is None or queue not in (None, job.queue):
+            return None
+        queued = queued.filter(queue=job.queue)
+        if job.owner_id and not free_slots(job.owner_id, job.queue):
+            job.explain_wait(why_held(job.queue))
+            queued.update(is_held=True, progress=job.progress)
+            return None
+        if job.is_held:
+            job.explain_wait(WAITING)
+        claimed = queued.update(
+            state=State.RUNNING,
+            is_held=False,
+            progress=job.progress,
+            attempt=F("attempt") + 1,
+            due_at=Now() + LEASE,
+        )
         return cls(Job.objects.get(pk=job_id)) if claimed else None
 
     def _held(self) -> QuerySet[Job]:
@@ -62,6 +81,14 @@ class Lease:
     def ending(self) -> AbstractContextManager[None]:
         """The job's last transaction."""
         return self.writing(state=State.ENDED, progress="")
+
+    @contextmanager
+    def handing_over(self, queue: Queue) -> Iterator[None]:
+        """This worker's last transaction. The job goes on, with its log, on another queue."""
+        waiting = {"state": State.QUEUED, "progress": WAITING, "due_at": Now() + WAKE_AGAIN}
+        with self.writing(**waiting, queue=queue, setbacks=0):
+            yield
+            wake_on_commit(self.job.pk, queue.value)
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:

@@ -4,8 +4,12 @@ from django.db.models.functions import Now
 
 from registry.owners.models import Owner
 
+WAITING = "Waiting for a worker."
+MAX_SETBACKS = 8
+
 
 class Queue(models.TextChoices):
+    BUILD = "build"
     CHECK = "check"
     AUDIT = "audit"
     RUN = "run"
@@ -16,6 +20,14 @@ class Kind(models.TextChoices):
     AUDIT = "audit"
     OVERLAP = "overlap"
     RUN = "run"
+
+
+FIRST_QUEUE = {
+    Kind.CHECK: Queue.BUILD,
+    Kind.AUDIT: Queue.AUDIT,
+    Kind.OVERLAP: Queue.AUDIT,
+    Kind.RUN: Queue.RUN,
+}
 
 
 class State(models.TextChoices):
@@ -30,13 +42,16 @@ class Job(models.Model):
         help_text="The primary key of what it is about, and a shard after a slash."
     )
     owner = models.ForeignKey(Owner, models.PROTECT, null=True, related_name="jobs")
+    is_charged = models.BooleanField(db_default=True, help_text="To its owner's daily quota.")
+    queue = models.CharField(choices=Queue, help_text="A check goes between build and check.")
     state = models.CharField(choices=State, default=State.QUEUED)
+    is_held = models.BooleanField(db_default=False, help_text="Until its owner has a free slot.")
     attempt = models.PositiveIntegerField(default=0)
     setbacks = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField(
         db_default=Now(), help_text="When the lease ends, or a queued job is next woken."
     )
-    progress = models.TextField(default="Waiting for a worker.")
+    progress = models.TextField(default=WAITING)
     log = models.TextField(db_default="", help_text="Of a check or an audit, never of a run.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -56,10 +71,10 @@ class Job(models.Model):
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"
 
-    @property
-    def queue(self) -> str:
-        """Nothing but another check holds up a verdict."""
-        return Queue.AUDIT.value if self.kind == Kind.OVERLAP else str(self.kind)
+    def explain_wait(self, reason: str) -> None:
+        """One that is about to be given up keeps its last setback's reason, to be told then."""
+        if self.setbacks < MAX_SETBACKS:
+            self.progress = reason
 
 
 class Worker(models.Model):

@@ -11,7 +11,8 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError as BrokerError
 
-from evaluator.jobs.models import Job, Kind, Queue, State, Worker
+from evaluator.jobs.models import FIRST_QUEUE, WAITING, Job, Kind, Queue, State, Worker
+from evaluator.jobs.slots import free_slots
 from registry.errors import OverQuota
 from registry.owners.models import Owner
 from registry.owners.quotas import daily_job_quota, lock_owner
@@ -26,25 +27,35 @@ logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def enqueue(kind: Kind, subject: object, owner: Owner | None) -> Job:
+def enqueue(kind: Kind, subject: object, owner: Owner, *, is_charged: bool = True) -> Job:
     """Call inside the transaction that causes the job. Its retries use no more of the quota.
 
-    One with no owner is part of another's work, and uses none. Overlaps are counted apart, so
-    that pushing a taskset never costs a run.
+    One that is part of another's work is not charged.
     """
-    quota = daily_job_quota(lock_owner(owner)) if owner else None
+    if is_charged:
+        _require_quota(kind, owner)
+    job = Job.objects.create(
+        kind=kind,
+        queue=FIRST_QUEUE[kind].value,
+        subject=str(subject),
+        owner=owner,
+        is_charged=is_charged,
+        due_at=Now() + WAKE_AGAIN,
+    )
+    wake_on_commit(job.pk, job.queue)
+    return job
+
+
+def _require_quota(kind: Kind, owner: Owner) -> None:
+    """Overlaps are counted apart, so that pushing a taskset never costs a run."""
+    quota = daily_job_quota(lock_owner(owner))
     kinds = [kind] if kind == Kind.OVERLAP else [Kind.CHECK, Kind.AUDIT, Kind.RUN]
-    recent = Job.objects.filter(owner=owner, kind__in=kinds, created_at__gt=Now() - DAY)
+    recent = owner.jobs.filter(is_charged=True, kind__in=kinds, created_at__gt=Now() - DAY)
     if quota is not None and recent.count() >= quota:
         raise OverQuota(
             f"{owner} has used its quota of {counted(quota, 'job')} in 24 hours, counting checks "
             "and runs: try again later, or ask the operator for more."
         )
-    job = Job.objects.create(
-        kind=kind, subject=str(subject), owner=owner, due_at=Now() + WAKE_AGAIN
-    )
-    transaction.on_commit(partial(_wake, job))
-    return job
 
 
 def open_jobs() -> QuerySet[Job]:
@@ -77,13 +88,29 @@ def erase_logs(kind: Kind, subject: object) -> None:
     Job.objects.filter(kind=kind, subject=str(subject)).update(log="")
 
 
-def _wake(job: Job) -> None:
+def wake_on_commit(job_id: int, queue: str) -> None:
+    transaction.on_commit(partial(_wake, job_id, queue))
+
+
+def _wake(job_id: int, queue: str) -> None:
     try:
         current_app.send_task(
-            TASK_NAME, [job.pk], queue=job.queue, retry=False, expires=2 * WAKE_AGAIN.seconds
+            TASK_NAME, [job_id], queue=queue, retry=False, expires=2 * WAKE_AGAIN.seconds
         )
     except BrokerError:
-        logger.warning("The broker is down; a sweep will wake job %s.", job.pk)
+        logger.warning("The broker is down; a sweep will wake job %s.", job_id)
+
+
+@transaction.atomic
+def wake_held(owner_id: int, queue: str) -> None:
+    """The oldest, one for each free slot."""
+    free = free_slots(owner_id, queue)
+    held = open_jobs().filter(owner=owner_id, queue=queue, is_held=True)
+    for job in held.order_by("pk").select_for_update(skip_locked=True)[:free]:
+        job.is_held = False
+        job.explain_wait(WAITING)
+        job.save(update_fields=["is_held", "progress"])
+        wake_on_commit(job.pk, queue)
 
 
 def sweep() -> None:
@@ -98,7 +125,10 @@ def sweep() -> None:
         )
         jobs.update(due_at=Now() + WAKE_AGAIN)
     for job in sorted(due, key=lambda job: job.pk):
-        _wake(job)
+        _wake(job.pk, job.queue)
+    # A slot also comes free with no worker there to tell: its lease ran out, or it was called off.
+    for owner, queue in open_jobs().filter(is_held=True).values_list("owner", "queue").distinct():
+        wake_held(owner, queue)
 
 
 def note_worker(name: str, kinds: Collection[str]) -> None:

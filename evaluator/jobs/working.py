@@ -12,11 +12,11 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from evaluator.jobs.leases import Lease, LeaseLost
-from evaluator.jobs.models import State
+from evaluator.jobs.models import MAX_SETBACKS, State
+from evaluator.jobs.services import wake_held
 from rlhub.engine.sandbox import Limits, Sandbox, open_sandbox
 from rlhub.errors import RlhubError
 
-MAX_SETBACKS = 8
 PAUSE = timedelta(seconds=15)
 
 logger = logging.getLogger(__name__)
@@ -25,16 +25,19 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Handler:
     work: Callable[[Lease, Sandbox], None]
-    """Does the job, and ends it through the lease."""
+    """Does the job, and ends it or hands it over through the lease."""
     give_up: Callable[[str, str], None]
     """Records on the subject why the job will not be tried again."""
 
 
-def work_on(job_id: int, handlers: dict[str, Handler]) -> None:
-    lease = Lease.claim(job_id)
-    if lease is not None:
-        with suppress(LeaseLost), lease.kept_alive():
-            _attempt(lease, handlers[lease.job.kind])
+def work_on(job_id: int, handlers: dict[str, Handler], queue: str | None = None) -> None:
+    lease = Lease.claim(job_id, queue)
+    if lease is None:
+        return
+    with suppress(LeaseLost), lease.kept_alive():
+        _attempt(lease, handlers[lease.job.kind])
+    if lease.job.owner_id:
+        wake_held(lease.job.owner_id, lease.job.queue)
 
 
 def _attempt(lease: Lease, handler: Handler) -> None:

@@ -76,7 +76,7 @@ def start_run(
         )
         enqueue(Kind.RUN, run.pk, run.submitter)
         for shard in range(1, run.shards):
-            enqueue(Kind.RUN, f"{run.pk}/{shard}", None)
+            enqueue(Kind.RUN, f"{run.pk}/{shard}", run.submitter, is_charged=False)
     prepare(release, tasks)
     return run
 

@@ -1,23 +1,114 @@
-"""What the check job keeps of a build."""
+"""Building a release on one queue and checking it on another, and what is kept of the build."""
 
-from evaluator.jobs.models import Job, State
+import socket
+from contextlib import contextmanager
+
+import pytest
+
+from evaluator.builds.models import Build, Candidate
+from evaluator.jobs.models import Job, Kind, Queue
 from evaluator.jobs.working import work_on
 from evaluator.tasks import HANDLERS
+from registry.files.models import Blob
 from registry.owners.models import Owner
+from rlhub.cache import cache_area
 from rlhub.digests import digest_of_bytes
-from tests.support.api import ENVIRONMENT, resolve, upload
+from tests.support.api import ENVIRONMENT, resolve, upload, work
 from tests.support.hosts import fetching, file_host
 from tests.support.packages import make_wheel, stepper
 
+CHECKS = f"{ENVIRONMENT}/releases/1.0/checks"
+
 
 def checked(client):
-    work_on(Job.objects.get(state=State.QUEUED).pk, HANDLERS)
+    work(Kind.CHECK)
     return resolve(client, "acme/sums").json()
 
 
-def test_the_older_framework_that_runs_it_is_in_every_install_command(acme, tmp_path):
+def take_turn(queue):
+    """Gives the queue that the job is on afterwards."""
+    work_on(Job.objects.get(kind=Kind.CHECK).pk, HANDLERS, queue)
+    return Job.objects.get(kind=Kind.CHECK).queue
+
+
+@contextmanager
+def without_an_index(cache=None):
+    """With `cache`, on a machine that has the programs, and no wheel or virtualenv."""
+    programs = cache_area("programs")
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        patch.setenv("RLHUB_PACKAGE_INDEX", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        if cache:
+            patch.setenv("RLHUB_CACHE_DIR", str(cache))
+            (cache_area("wheels").parent / "programs").symlink_to(programs)
+        yield
+
+
+@pytest.mark.slow
+def test_another_machine_checks_what_was_built_without_the_index(acme, tmp_path):
+    upload(acme, make_wheel(tmp_path, **stepper()))
+    take_turn(Queue.BUILD)
+    with without_an_index(tmp_path / "cache"):
+        take_turn(Queue.CHECK)
+    assert acme.get(CHECKS).json()["verdict"] == "pass"
+
+
+def test_each_queue_does_only_its_own_part_and_a_push_is_charged_once(acme, tmp_path):
+    Owner.objects.update(daily_job_quota=2)
+    upload(acme, make_wheel(tmp_path, **stepper()))
+    assert take_turn(Queue.CHECK) == Queue.BUILD
+    assert take_turn(Queue.BUILD) == take_turn(Queue.BUILD) == Queue.CHECK
+    built = acme.get(CHECKS).json()
+    assert (built["verdict"], built["build"], built["checks"]) == ("pending", None, [])
+    assert "build: pass" in built["log"]
+
+    with without_an_index():
+        take_turn(Queue.CHECK)
+    report = acme.get(CHECKS).json()
+    assert (report["verdict"], report["build"]["number"]) == ("pass", 1)
+    assert report["log"].startswith(built["log"]) and "episodes: pass" in report["log"]
+    assert upload(acme, make_wheel(tmp_path, version="2")).status_code == 201
+    assert upload(acme, make_wheel(tmp_path, version="3")).status_code == 403
+
+
+def test_what_cannot_be_built_fails_without_a_check(acme, tmp_path):
+    upload(acme, make_wheel(tmp_path, requires=["verifiers>=9"]))
+    assert take_turn(Queue.BUILD) == Queue.BUILD
+    report = acme.get(CHECKS).json()
+    assert (report["verdict"], report["verdict_detail"]) == ("fail", "build")
+
+
+@pytest.mark.slow
+def test_if_no_older_framework_runs_it_the_newest_build_is_kept(acme, tmp_path):
+    upload(acme, make_wheel(tmp_path, **stepper(load="None + 1")))
+    assert checked(acme)["verdict_detail"] == "load"
+    report = acme.get(CHECKS).json()
+    assert len(report["checks"][-1]["summary"].partition("also fails on")[2].split(",")) == 3
+    assert "<=" not in "".join(report["build"]["bounds"])
+
+
+def test_deleting_a_release_between_the_queues_leaves_nothing(
+    acme, tmp_path, django_capture_on_commit_callbacks
+):
+    upload(acme, make_wheel(tmp_path, **stepper()))
+    take_turn(Queue.BUILD)
+    with django_capture_on_commit_callbacks(execute=True):
+        acme.delete(f"{ENVIRONMENT}/releases/1.0?reason=Key")
+    take_turn(Queue.CHECK)
+    assert not any(model.objects.exists() for model in (Candidate, Build, Blob))
+
+
+def test_the_older_framework_that_runs_it_is_in_every_install_command(
+    acme, tmp_path, django_capture_on_commit_callbacks
+):
     upload(acme, make_wheel(tmp_path, **stepper(load="gymnasium.wrappers.AutoResetWrapper")))
-    release = checked(acme)
+    take_turn(Queue.BUILD)
+    with without_an_index():
+        assert take_turn(Queue.CHECK) == Queue.BUILD
+    with django_capture_on_commit_callbacks(execute=True):
+        release = checked(acme)
+    # The release's own wheel, and none that only the newest framework's build had.
+    assert Blob.objects.count() == 1 + Build.objects.get().dependencies.count()
     (bound,) = release["bounds"]
     assert (release["verdict"], bound.startswith("gymnasium<=0.")) == ("pass", True)
     assert release["install"]["pip"].endswith(f" '{bound}'")

@@ -1,12 +1,16 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from celery import current_app
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
 
 from evaluator.jobs.leases import Lease, LeaseLost
-from evaluator.jobs.models import Job, Kind, State
-from evaluator.jobs.services import enqueue, note_worker, sweep
-from evaluator.jobs.working import MAX_SETBACKS, Handler, work_on
+from evaluator.jobs.models import MAX_SETBACKS, Job, Kind, Queue, State
+from evaluator.jobs.services import call_off, enqueue, note_worker, progress_of, sweep
+from evaluator.jobs.working import Handler, work_on
 from evaluator.tasks import HANDLERS
 from tests.support.api import mark_as_passed, upload
 from tests.support.packages import make_wheel
@@ -47,6 +51,64 @@ def test_a_worker_that_lost_its_lease_can_write_nothing(acme):
     assert Job.objects.values_list("attempt", "progress").get() == (2, "second")
 
 
+def test_claims_at_the_same_moment_never_pass_an_owners_cap(acme, settings):
+    settings.RUNNING_JOBS_PER_OWNER = 2
+    jobs = [enqueue(Kind.RUN, number, acme.user.owner) for number in range(12)]
+    together = threading.Barrier(len(jobs))
+
+    def claim(job):
+        connection.ensure_connection()
+        together.wait()
+        lease = Lease.claim(job.pk)
+        connection.close()
+        return lease is not None
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        assert sum(pool.map(claim, jobs)) == 2
+
+
+def test_a_held_job_says_why_and_is_woken_as_a_slot_frees(acme, rival, settings):
+    settings.RUNNING_JOBS_PER_OWNER = 1
+    first, second, third = (enqueue(Kind.RUN, number, acme.user.owner) for number in range(3))
+    others = [enqueue(Kind.RUN, 3, rival.user.owner), enqueue(Kind.AUDIT, 0, acme.user.owner)]
+    drain_wake_ups()
+    seen = []
+
+    def meanwhile(lease, sandbox):
+        seen.extend(Lease.claim(job.pk) is not None for job in [third, second, *others])
+        sweep()
+        seen.extend([progress_of(Kind.RUN, second.subject), drain_wake_ups()])
+        with lease.ending():
+            pass
+
+    work_on(first.pk, {Kind.RUN: Handler(meanwhile, None)})
+    why = "Waiting. Its owner has 1 job running on the run queue, the most that one may."
+    assert seen == [False, False, True, True, why, []]
+    assert drain_wake_ups() == [[second.pk]]
+    assert Lease.claim(second.pk).job.progress == "Waiting for a worker."
+
+    call_off(Kind.RUN, second.subject)
+    sweep()
+    assert drain_wake_ups() == [[third.pk]]
+
+
+def test_jobs_from_before_the_build_queue_go_on(acme):
+    def migrate(target):
+        executor = MigrationExecutor(connection)
+        return executor.migrate(target or executor.loader.graph.leaf_nodes()).apps
+
+    owner, old = acme.user.owner.pk, migrate([("jobs", "0005_log")]).get_model("jobs", "Job")
+    for kind, subject in [("check", "1"), ("overlap", "1"), ("run", "a"), ("run", "a/1")]:
+        old.objects.create(kind=kind, subject=subject, owner_id=None if "/" in subject else owner)
+    migrate(None)
+    assert list(Job.objects.order_by("pk").values_list("queue", "owner", "is_charged")) == [
+        ("build", owner, True),
+        ("audit", owner, True),
+        ("run", owner, True),
+        ("run", owner, False),
+    ]
+
+
 def test_without_a_sandbox_a_check_waits_and_shows_the_remedy(acme, tmp_path, monkeypatch):
     broken = tmp_path / "bwrap"
     broken.write_text("#!/bin/sh\necho No permission to create a namespace; exit 1\n")
@@ -83,7 +145,7 @@ def test_a_check_that_keeps_failing_is_given_up_and_can_be_asked_for_again(acme,
 
 
 def test_the_hub_is_healthy_only_with_a_worker_on_every_queue(anonymous):
-    note_worker("one", [Kind.CHECK, Kind.AUDIT])
+    note_worker("one", [Queue.CHECK, Queue.AUDIT, Queue.RUN])
     assert anonymous.get("/healthz").status_code == 503
-    note_worker("two", [Kind.RUN])
+    note_worker("two", [Queue.BUILD])
     assert anonymous.get("/healthz").status_code == 200

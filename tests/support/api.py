@@ -108,4 +108,7 @@ def work(*kinds):
     """Do the queued jobs, with the workers' code in this process."""
     for kind in kinds:
         for job in Job.objects.filter(kind=kind, state=State.QUEUED).order_by("pk"):
-            work_on(job.pk, HANDLERS)
+            left = None
+            while job.queue != left:  # a check goes from queue to queue
+                work_on(job.pk, HANDLERS, left := job.queue)
+                job.refresh_from_db()

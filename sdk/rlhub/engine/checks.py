@@ -1,53 +1,37 @@
-"""Building and checking a release: the newest framework first, and older ones if that fails."""
+"""Building and checking a release: the newest framework first, and older ones if that fails.
 
-from collections.abc import Callable, Sequence
+What comes next follows from the attempts so far, so a hub can take each turn on another machine.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from rlhub.engine.build import Lock, LockedWheel, install, resolve
-from rlhub.engine.data import FrozenData, data_proxy
-from rlhub.engine.diagnosis import FAILED_DOWNLOAD, Evidence
-from rlhub.engine.failures import Failure
-from rlhub.engine.fallback import missing_from, older_versions
+from rlhub.engine.attempts import Attempt, Progress, Subject, build, play, runnable_of
+from rlhub.engine.build import Lock
+from rlhub.engine.diagnosis import FAILED_DOWNLOAD
+from rlhub.engine.fallback import may_run_on_older, missing_from, older_versions
+from rlhub.engine.programs import provide_python
 from rlhub.engine.report import Check, Verdict
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable, is_a_host
-from rlhub.engine.steps import Log, Steps, take_steps
+from rlhub.engine.steps import Log
 from rlhub.packages.profile import Profile
-from rlhub.packages.wheel import Wheel
-from rlhub.text import counted, format_size
 
 MAX_OLDER_VERSIONS = 3
-
-Progress = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Subject:
-    wheel: Wheel
-    profile: Profile
-    source_members: Sequence[str] = ()
-    environments: Sequence[Wheel] = ()
-    """The hub's own releases that it depends on, directly or not."""
-    data: FrozenData | None = None
-    """What a hub froze for it. With this, nothing is downloaded."""
 
 
 @dataclass(frozen=True)
 class Built:
     lock: Lock
     runnable: Runnable
-    framework_version: Version
 
 
 @dataclass(frozen=True)
 class Outcome:
     checks: list[Check]
     built: Built | None = None
-    failure: Failure | None = None
-    """As the package raised it, if it was built and then did not run."""
 
     @property
     def verdict(self) -> Verdict:
@@ -58,49 +42,93 @@ def run_checks(
     subject: Subject, sandbox: Sandbox, progress: Progress, log: Log = lambda text: None
 ) -> Outcome:
     """`progress` is told what is being done, and `log` what each step printed and found."""
-    if obstacle := _stated_obstacle(subject.profile):
-        return Outcome([obstacle])
-    newest = _attempt(subject, sandbox, progress, log)
-    if not (newest.built and newest.failure and _may_be_the_frameworks_doing(newest)):
-        return newest
-    framework, tried = subject.profile.framework, newest.built.framework_version
-    python = newest.built.runnable.virtualenv.python
-    versions = older_versions(newest.failure, subject.wheel, framework, tried, python)
-    failed: list[Version] = []
-    while versions and len(failed) < MAX_OLDER_VERSIONS:
-        version = versions.pop(0)
-        progress(f"It does not run on {framework.distribution} {tried}. Trying {version}.")
-        bound = f"{framework.distribution}<={version}"
-        profile = replace(subject.profile, bounds=[bound])
-        older = _attempt(replace(subject, profile=profile), sandbox, progress, log)
-        is_further = newest.verdict.verdict == "fail" and older.verdict.verdict != "fail"
-        if older.built and (is_further or not _may_be_the_frameworks_doing(older)):
-            build = replace(
-                older.checks[0],
-                status="warn",
-                summary=f"{older.checks[0].summary} On {tried}: {newest.checks[-1].summary}",
-                remedy=f'Add "{bound}" to the dependencies in pyproject.toml, or port the code.',
-                log=newest.checks[-1].log,
-            )
-            return replace(older, checks=[build, *older.checks[1:]])
-        failed.append(version)
-        if older.failure and missing_from(framework, older.failure):
-            versions = (
-                older_versions(older.failure, subject.wheel, framework, version, python) or versions
-            )
-    if failed and newest.verdict.verdict == "fail":
-        also = f"It also fails on {framework.distribution} {', '.join(map(str, failed))}."
-        newest.checks[-1] = replace(
-            newest.checks[-1], summary=f"{newest.checks[-1].summary} {also}"
+    tried: list[Attempt] = []
+    while attempt := build_next(subject, tried, sandbox, progress, log):
+        tried.append(play(subject, attempt, sandbox, progress, log))
+    kept = settle(subject, tried)
+    if kept.lock is None:
+        return Outcome(kept.checks)
+    runnable = runnable_of(subject, kept.profile, kept.lock, sandbox)
+    return Outcome(kept.checks, Built(kept.lock, replace(runnable, data=kept.data)))
+
+
+def build_next(
+    subject: Subject, tried: Sequence[Attempt], sandbox: Sandbox, progress: Progress, log: Log
+) -> Attempt | None:
+    """None if nothing is left to try. Nothing else here asks the package index."""
+    if not tried:
+        if obstacle := _stated_obstacle(subject.profile):
+            return Attempt(subject.profile, [obstacle])
+        return build(subject, None, sandbox, progress, log)
+    if is_settled(subject, tried) or not (version := _next_version(subject, tried)):
+        return None
+    framework, newest = subject.profile.framework.distribution, _version_of(subject, tried[0])
+    progress(f"It does not run on {framework} {newest}. Trying {version}.")
+    return build(subject, version, sandbox, progress, log)
+
+
+def is_settled(subject: Subject, tried: Sequence[Attempt]) -> bool:
+    """Whether no older framework is worth looking for."""
+    newest, *older = tried
+    if older:
+        return _is_better(older[-1], newest) or len(older) >= MAX_OLDER_VERSIONS
+    return not (
+        newest.failure
+        and _may_be_the_frameworks_doing(newest)
+        and may_run_on_older(newest.failure, subject.wheel, subject.profile.framework)
+    )
+
+
+def settle(subject: Subject, tried: Sequence[Attempt]) -> Attempt:
+    """The attempt to keep, with what the others showed."""
+    newest, *older = tried
+    last = newest.checks[-1]
+    if older and _is_better(kept := older[-1], newest):
+        warning = replace(
+            kept.checks[0],
+            status="warn",
+            summary=f"{kept.checks[0].summary} On {_version_of(subject, newest)}: {last.summary}",
+            remedy=f'Add "{kept.profile.bounds[0]}" to the dependencies in pyproject.toml, '
+            "or port the code.",
+            log=last.log,
         )
-    return newest
+        return replace(kept, checks=[warning, *kept.checks[1:]])
+    if older and newest.verdict.verdict == "fail":
+        versions = ", ".join(str(one.ceiling) for one in older)
+        also = f"It also fails on {subject.profile.framework.distribution} {versions}."
+        last = replace(last, summary=f"{last.summary} {also}")
+    return replace(newest, checks=[*newest.checks[:-1], last])
 
 
-def _may_be_the_frameworks_doing(outcome: Outcome) -> bool:
+def _next_version(subject: Subject, tried: Sequence[Attempt]) -> Version | None:
+    """Each name that goes missing starts the choice again, from the version that lacked it."""
+    newest, framework = tried[0], subject.profile.framework
+    assert newest.lock is not None
+    python = provide_python(newest.lock.python)
+    lowest = tried[-1].ceiling or _version_of(subject, newest)
+    for one in reversed(tried):
+        if one.failure and (one is newest or missing_from(framework, one.failure)):
+            below = one.ceiling or _version_of(subject, newest)
+            if versions := older_versions(one.failure, subject.wheel, framework, below, python):
+                return next((version for version in versions if version < lowest), None)
+    return None
+
+
+def _version_of(subject: Subject, attempt: Attempt) -> Version:
+    assert attempt.lock is not None
+    return subject.framework_in(attempt.lock)
+
+
+def _is_better(older: Attempt, newest: Attempt) -> bool:
+    is_further = newest.verdict.verdict == "fail" and older.verdict.verdict != "fail"
+    return older.lock is not None and (is_further or not _may_be_the_frameworks_doing(older))
+
+
+def _may_be_the_frameworks_doing(attempt: Attempt) -> bool:
     """Libraries look hosts up and go on without, so a blocked one may not be the cause."""
-    if outcome.failure and is_a_host(outcome.checks[-1].needs):
-        return not FAILED_DOWNLOAD.search(outcome.failure.message + outcome.failure.log)
-    return outcome.verdict.verdict == "fail"
+    if attempt.failure and is_a_host(attempt.checks[-1].needs):
+        return not FAILED_DOWNLOAD.search(attempt.failure.message + attempt.failure.log)
+    return attempt.verdict.verdict == "fail"
 
 
 def _stated_obstacle(profile: Profile) -> Check | None:
@@ -116,60 +144,3 @@ def _stated_obstacle(profile: Profile) -> Check | None:
         remedy = f"Depend on its framework, or name it in rlhub.toml. {remedy}"
         return Check("build", "inconclusive", summary, remedy, needs="a supported framework")
     return None
-
-
-def _attempt(subject: Subject, sandbox: Sandbox, progress: Progress, log: Log) -> Outcome:
-    wheel, profile = subject.wheel, subject.profile
-    progress("Building its virtualenv.")
-    try:
-        lock = resolve(wheel, profile, sandbox, subject.environments)
-        release = LockedWheel.of_file(wheel.path, wheel.filename)
-        runnable = Runnable(install(release, lock, sandbox), profile, sandbox, subject.data)
-    except Failure as failure:
-        failure.remedy = failure.remedy or "Fix the error in the log, then raise the version."
-        return Outcome([Check.of_failure("build", failure, failure.log)])
-    framework = profile.framework
-    versions = dict(parse_wheel_filename(one.filename)[:2] for one in (release, *lock.dependencies))
-    version = versions[framework.distribution]
-    contents = f"Python {lock.python} and {counted(len(lock.dependencies), 'wheel')}"
-    checks = [Check("build", "pass", f"{contents}, with {framework.distribution} {version}.")]
-    log(checks[0].line)
-
-    progress("Checking it in the sandbox.")
-    evidence = Evidence(wheel, subject.source_members, profile, str(version))
-
-    def first_steps() -> Steps:
-        proxy = None if subject.data else data_proxy(sandbox.limits)
-        return take_steps(runnable, evidence, proxy, log)
-
-    steps = first_steps()
-    if steps.failure and "Read-only file system" in steps.checks[-1].log:
-        progress("It may write beside its code. Checking it again, from a copy that it can change.")
-        runnable = replace(runnable, profile=replace(profile, writes_beside_itself=True))
-        steps = first_steps()
-    if steps.data:
-        progress("Checking it again, with its data frozen and no network.")
-        runnable = replace(runnable, data=steps.data)
-        checks.append(_describe_data(steps.data))
-        steps = _offline(take_steps(runnable, evidence, None, log), steps.data)
-    return Outcome([*checks, *steps.checks], Built(lock, runnable, version), steps.failure)
-
-
-def _describe_data(data: FrozenData) -> Check:
-    size = data.archive.path.stat().st_size
-    summary = f"Froze {format_size(size)} from {', '.join(data.hosts)} into the build."
-    return Check("data", "pass", summary, figures={"bytes": size}, facts={"hosts": data.hosts})
-
-
-def _offline(steps: Steps, data: FrozenData) -> Steps:
-    """It has just run with the network, so a failure now comes of doing without."""
-    if steps.failure:
-        remedy = "It starts with the files that its first run left: have it accept those."
-        if steps.checks[-1].needs or FAILED_DOWNLOAD.search(steps.failure.message):
-            remedy = (
-                "It downloads again each time. Keep what it fetches under the home folder, and use "
-                "that when it is there, as Hugging Face's clients do unless they stream."
-            )
-        unmet = replace(steps.checks[-1], status="inconclusive", needs=data.hosts[0], remedy=remedy)
-        steps.checks[-1] = unmet
-    return steps

@@ -1,5 +1,7 @@
 """The way that a release's own faults travel through the engine."""
 
+from typing import Any
+
 
 class Failure(Exception):
     """The release did something wrong, or needs what it cannot have here."""
@@ -19,6 +21,16 @@ class Failure(Exception):
         self.remedy = remedy
         self.needs = needs
         self.in_grader = in_grader
+
+    def as_json(self) -> dict[str, Any]:
+        """What the choice of an older framework goes by."""
+        is_stop = isinstance(self, SandboxStopped)
+        return {"message": self.message, "log": self.log, "is_stop": is_stop}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Failure":
+        kind = SandboxStopped if stored["is_stop"] else Failure
+        return kind(stored["message"], log=stored["log"])
 
 
 class SandboxStopped(Failure):

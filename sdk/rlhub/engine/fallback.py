@@ -66,17 +66,23 @@ def missing_from(framework: Framework, failure: Failure) -> Missing | None:
     return None
 
 
-def older_versions(
-    failure: Failure, wheel: Wheel, framework: Framework, tried: Version, python: Python
-) -> list[Version]:
-    """Newest first: the newest that may work, the oldest in range, and one half way between."""
-    missing = missing_from(framework, failure)
+def may_run_on_older(failure: Failure, wheel: Wheel, framework: Framework) -> bool:
+    """Whether it fails as a changed interface would. The package index is not asked."""
+    if isinstance(failure, SandboxStopped) or _allowed(wheel, framework) is None:
+        return False
     frames = re.findall(r'File "([^"]+)"', failure.log)
     is_raised_inside = bool(frames) and f"/{framework.module}/" in frames[-1]
     has_no_loader = "has no attribute 'load_environment'" in failure.message
     is_drift = (is_raised_inside or _DRIFT.search(failure.message)) and not has_no_loader
-    allowed = _allowed(wheel, framework)
-    if isinstance(failure, SandboxStopped) or not (missing or is_drift) or allowed is None:
+    return bool(is_drift or missing_from(framework, failure))
+
+
+def older_versions(
+    failure: Failure, wheel: Wheel, framework: Framework, tried: Version, python: Python
+) -> list[Version]:
+    """Newest first: the newest that may work, the oldest in range, and one half way between."""
+    missing, allowed = missing_from(framework, failure), _allowed(wheel, framework)
+    if allowed is None or not may_run_on_older(failure, wheel, framework):
         return []
     files = {
         version: file

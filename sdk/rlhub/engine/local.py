@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from rlhub.engine.checks import Subject
+from rlhub.engine.attempts import Subject
 from rlhub.engine.sandbox import Limits, Sandbox, Unconfined, open_sandbox
 from rlhub.errors import Unavailable
 from rlhub.packages.profile import read_profile

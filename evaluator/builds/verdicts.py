@@ -1,0 +1,84 @@
+"""Ending a release's checks: its build, what each step found, and the verdict."""
+
+from evaluator.builds.candidates import discard_candidates
+from evaluator.builds.models import Build
+from evaluator.builds.services import create_build, current_build, current_checks
+from evaluator.builds.signals import build_passed
+from evaluator.jobs.leases import Lease
+from registry.environments.models import Release
+from registry.environments.releases import record_build, record_verdict
+from registry.errors import OverQuota
+from registry.files.services import store_file
+from registry.owners.quotas import charge_storage
+from rlhub.engine.attempts import Attempt
+from rlhub.engine.data import FILENAME
+from rlhub.engine.facts import kind_of, merged
+from rlhub.engine.failures import Failure
+from rlhub.engine.report import Check, Verdict
+
+
+def record_outcome(lease: Lease, release: Release, kept: Attempt) -> None:
+    try:
+        _record(lease, release, kept.checks, kept)
+    except OverQuota as refusal:
+        check = Check(
+            "storage", "inconclusive", f"Its data is not kept. {refusal}", needs="storage"
+        )
+        _record(lease, release, [*kept.checks, check], kept)
+
+
+def record_failure(lease: Lease, release: Release, failure: Failure) -> None:
+    _record(lease, release, [Check.of_failure("build", failure, "")], None)
+
+
+def _record(lease: Lease, release: Release, checks: list[Check], kept: Attempt | None) -> None:
+    verdict, build = Verdict.of(checks), None
+    # Only a build that passed is ever run, so only its data is worth keeping.
+    data = kept.data if kept and verdict.verdict == "pass" else None
+    with lease.ending():
+        current_checks(release).delete()
+        release.builds.update(is_current=False)
+        if data:
+            charge_storage(release.environment.owner, data.archive.path.stat().st_size)
+            store_file(data.archive.path)
+        if kept and kept.lock:
+            build = create_build(release, kept.profile, kept.lock, data)
+            described = _describe_data(build)
+            record_build(release, framework=build.adapter, bounds=build.bounds, data=described)
+        discard_candidates(release)
+        for check in checks:
+            _save(release, check)
+        kind = kind_of(merged(check.facts for check in checks))
+        record_verdict(release, verdict=verdict.verdict, detail=verdict.detail, kind=kind)
+        if build and verdict.verdict == "pass":
+            build_passed.send(Build, build=build)
+
+
+def give_up(subject: str, reason: str) -> None:
+    release = Release.objects.get(pk=subject)
+    remedy = f"Once the operator has mended that, run `rlhub recheck {release}`."
+    check = Check("worker", "inconclusive", reason, remedy, needs="the operator")
+    discard_candidates(release)
+    _save(release, check)
+    record_verdict(release, verdict="needs", detail=check.needs)
+
+
+def _describe_data(build: Build) -> dict[str, object] | None:
+    if build.data is None:
+        return None
+    facts = {"digest": build.data.digest, "size": build.data.size, "hosts": build.data_hosts}
+    return {**facts, "path": f"{build.path}/files/{FILENAME}"}
+
+
+def _save(release: Release, check: Check) -> None:
+    release.checks.create(
+        build=current_build(release),
+        name=check.id,
+        status=check.status,
+        summary=check.summary,
+        remedy=check.remedy,
+        log=check.log,
+        needs=check.needs,
+        figures=check.figures,
+        facts=check.facts,
+    )
