@@ -14,6 +14,8 @@ from django.db.models.functions import Now
 from evaluator.jobs.leases import Lease, LeaseLost
 from evaluator.jobs.models import MAX_SETBACKS, State
 from evaluator.jobs.services import wake_held
+from rlhub.engine.eviction import cache_limit_bytes, evict
+from rlhub.engine.holds import holding
 from rlhub.engine.sandbox import Limits, Sandbox, open_sandbox
 from rlhub.errors import RlhubError
 
@@ -34,10 +36,14 @@ def work_on(job_id: int, handlers: dict[str, Handler], queue: str | None = None)
     lease = Lease.claim(job_id, queue)
     if lease is None:
         return
-    with suppress(LeaseLost), lease.kept_alive():
+    with suppress(LeaseLost), lease.kept_alive(), holding():
         _attempt(lease, handlers[lease.job.kind])
     if lease.job.owner_id:
         wake_held(lease.job.owner_id, lease.job.queue)
+    try:
+        evict(cache_limit_bytes())
+    except (RlhubError, OSError) as problem:
+        logger.error("The cache was not trimmed. %s", problem)
 
 
 def _attempt(lease: Lease, handler: Handler) -> None:

@@ -33,9 +33,14 @@ def cache_key(parts: list[str]) -> str:
     return hex_of(digest_of_listing(parts))
 
 
+def marker_of(folder: Path) -> Path:
+    """It is there once the folder is filled, and is dated by the folder's last use."""
+    return folder.with_name(f"{folder.name}.complete")
+
+
 def cached_folder(area: Path, name: str, fill: Callable[[Path], None]) -> Path:
     """The folder `name`, filled once. It is filled in place, since virtualenvs cannot move."""
-    folder, marker = area / name, area / f"{name}.complete"
+    folder, marker = area / name, marker_of(area / name)
     with FileLock(area / f"{name}.lock"):
         if not (marker.exists() and folder.is_dir()):
             marker.unlink(missing_ok=True)
@@ -46,11 +51,12 @@ def cached_folder(area: Path, name: str, fill: Callable[[Path], None]) -> Path:
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
-            marker.touch()
+        marker.touch()
     return folder
 
 
-def remove_cached_folder(area: Path, name: str) -> None:
-    with FileLock(area / f"{name}.lock"):
-        (area / f"{name}.complete").unlink(missing_ok=True)
+def remove_cached_folder(area: Path, name: str, *, wait: bool = True) -> None:
+    """Without `wait`, a folder that is being filled raises TimeoutError."""
+    with FileLock(area / f"{name}.lock", timeout=-1 if wait else 0):
+        marker_of(area / name).unlink(missing_ok=True)
         shutil.rmtree(area / name, ignore_errors=True)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from evaluator.audits.models import Audit
 from evaluator.builds.models import Build, Candidate
 from evaluator.jobs.models import Job, Kind, Queue
 from evaluator.jobs.working import work_on
@@ -51,6 +52,19 @@ def test_another_machine_checks_what_was_built_without_the_index(acme, tmp_path)
     with without_an_index(tmp_path / "cache"):
         take_turn(Queue.CHECK)
     assert acme.get(CHECKS).json()["verdict"] == "pass"
+
+
+@pytest.mark.slow
+def test_a_build_that_a_worker_evicted_is_restored_from_storage(acme, tmp_path, monkeypatch):
+    upload(acme, make_wheel(tmp_path, **stepper()))
+    take_turn(Queue.BUILD)
+    with without_an_index(tmp_path / "cache"):
+        monkeypatch.setenv("RLHUB_CACHE_MB", "1")
+        take_turn(Queue.CHECK)
+        assert not list(tmp_path.glob("cache/virtualenvs/*/lib/*/site-packages/numpy"))
+        assert not list(tmp_path.glob("cache/wheels/*/numpy*"))
+        work(Kind.AUDIT)
+    assert Audit.objects.get().checks
 
 
 def test_each_queue_does_only_its_own_part_and_a_push_is_charged_once(acme, tmp_path):

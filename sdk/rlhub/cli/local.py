@@ -15,6 +15,7 @@ from rlhub.engine.build import LockedWheel
 from rlhub.engine.checks import Outcome, run_checks
 from rlhub.engine.data import FILENAME, FrozenData
 from rlhub.engine.endpoints import host_and_port_of
+from rlhub.engine.eviction import cache_limit_bytes, evict
 from rlhub.engine.local import choose_sandbox, subject_of
 from rlhub.engine.model import Model
 from rlhub.engine.policies import Policy
@@ -60,7 +61,9 @@ def check_package(package: Package, arguments: Namespace, release: Json | None =
     sandbox, warning = choose_sandbox(package, unconfined=arguments.no_sandbox)
     if warning:
         note(warning)
+    limit = cache_limit_bytes()
     outcome = run_checks(replace(subject, profile=profile), sandbox, note)
+    evict(limit)
     return Checked(package, outcome, not warning, release)
 
 

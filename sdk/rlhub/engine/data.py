@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rlhub.cache import cache_area, cached_folder, remove_cached_folder
+from rlhub.cache import cache_area, remove_cached_folder
 from rlhub.digests import hex_of
 from rlhub.engine.build import LockedWheel
 from rlhub.engine.failures import Failure
+from rlhub.engine.holds import held_folder
 from rlhub.engine.proxy import Proxy, allowed_hosts
 from rlhub.engine.sandbox import Limits
 from rlhub.errors import InvalidPackage
@@ -30,7 +31,7 @@ class FrozenData:
             unpack_source(self.archive.path, folder)
 
         try:
-            return cached_folder(cache_area("data"), hex_of(self.archive.digest), fill)
+            return held_folder("data", hex_of(self.archive.digest), fill)
         except (InvalidPackage, OSError) as error:
             if isinstance(error, OSError) and error.errno not in _FAULTS_OF_THE_ARCHIVE:
                 raise

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from rlhub.cache import cache_area, cache_key, cached_folder, remove_cached_folder
+from rlhub.cache import cache_area, cache_key, remove_cached_folder
 from rlhub.engine.build.resolve import Lock
 from rlhub.engine.build.wheels import LockedWheel
 from rlhub.engine.failures import Failure
+from rlhub.engine.holds import held_folder
 from rlhub.engine.programs import Python, provide_python
 from rlhub.engine.sandbox import Command, Sandbox
 
@@ -99,7 +100,7 @@ def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, li
 
     identity = [str(python.executable), link, *(wheel.digest for wheel in wheels)]
     key = cache_key([*identity, type(sandbox).__name__])
-    return cached_folder(cache_area("virtualenvs"), key[:32], fill)
+    return held_folder("virtualenvs", key[:32], fill)
 
 
 def _site_packages(folder: Path, python: Python) -> Path:

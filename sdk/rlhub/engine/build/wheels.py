@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from rlhub.cache import cache_area, cache_key, cached_folder
+from rlhub.cache import cache_area, cache_key
 from rlhub.digests import digest_of_file
+from rlhub.engine.holds import held_folder
 from rlhub.errors import Unavailable
 
 
@@ -40,7 +41,7 @@ def cache_wheel(
         if digest_of_file(folder / wheel.filename) != wheel.digest:
             raise Unavailable(f"{wheel.filename} did not arrive with the digest {wheel.digest}.")
 
-    cached_folder(cache_area("wheels"), _folder_name(wheel), fill)
+    held_folder("wheels", _folder_name(wheel), fill)
 
 
 def _folder_name(wheel: LockedWheel) -> str:
