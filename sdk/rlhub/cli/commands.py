@@ -114,7 +114,7 @@ def key_from(variable: str | None) -> str:
 
 def poll(fetch: Callable[[], Json]) -> Iterator[Json]:
     """Fetch again and again, riding out a short restart of the hub."""
-    pause, last_answer = 0.2, time.monotonic()
+    start = last_answer = time.monotonic()
     while True:
         try:
             state = fetch()
@@ -124,8 +124,8 @@ def poll(fetch: Callable[[], Json]) -> Iterator[Json]:
         else:
             last_answer = time.monotonic()
             yield state
-        time.sleep(pause)
-        pause = min(pause * 1.2, 1.0)
+        # Never so long that the news is late by much of the time that it took.
+        time.sleep(min(max((time.monotonic() - start) / 30, 0.2), 1.0))
 
 
 def wait_for_verdict(client: Client, ref: str) -> Json:

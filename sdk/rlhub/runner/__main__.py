@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import itertools
 import json
@@ -84,8 +85,11 @@ class Runner:
             run_from_a_copy()
         redirect_openai_clients(self._gateway)
         module, name = ADAPTERS[request["adapter"]]
-        factory: AdapterFactory = getattr(importlib.import_module(f".{module}", __package__), name)
-        self.adapter = factory(Package(request["module"], request["arguments"], request["ids"]))
+        package = Package(request["module"], request["arguments"], request["ids"])
+        with fewer_full_collections():
+            adapters = importlib.import_module(f".{module}", __package__)
+            factory: AdapterFactory = getattr(adapters, name)
+            self.adapter = factory(package)
         return self.adapter.describe()
 
     def _freeze(self, request: Json) -> Json:
@@ -157,6 +161,17 @@ class Runner:
             self._send({"id": request["id"], "result": result})
         except (Exception, SystemExit) as error:
             self._send({"id": request["id"], "failure": describe_failure(error)})
+
+
+@contextlib.contextmanager
+def fewer_full_collections() -> Iterator[None]:
+    """Each walks all that a framework has imported so far. Young garbage still goes as usual."""
+    usual = gc.get_threshold()
+    gc.set_threshold(*usual[:2], 1000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*gc.get_threshold()[:2], usual[2])
 
 
 def pages_of(adapter: Adapter, limit: int) -> Iterator[Json]:

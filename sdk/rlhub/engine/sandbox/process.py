@@ -36,6 +36,7 @@ class Process:
         self.timed_out = False
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
+        threading.Thread(target=self._reap, daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def __enter__(self) -> "Process":
@@ -89,12 +90,12 @@ class Process:
                 if self._output_bytes > self._output_mb << 20:
                     self._kill(f"it printed more than {self._output_mb} MiB")
 
+    def _reap(self) -> None:
+        self._popen.wait()  # with a timeout it would poll, and notice the end up to 50 ms late
+        self._ended.set()
+
     def _watch(self) -> None:
-        while True:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._popen.wait(SAMPLE_SECONDS)
-                self._ended.set()
-                return
+        while not self._ended.wait(SAMPLE_SECONDS):
             if self._resident_bytes() > self._memory_mb << 20:
                 self._kill(f"it used more than {self._memory_mb} MiB of memory")
 
