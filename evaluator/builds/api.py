@@ -18,7 +18,6 @@ from registry.environments.models import Release, Verdict
 from registry.environments.selectors import get_release
 from registry.errors import NotFound
 from registry.files.serving import MEDIA_TYPE, serve
-from rlhub.engine.data import FILENAME
 
 TOML = "application/toml"
 
@@ -114,7 +113,7 @@ class DependencyView(APIView):
     )
     def get(self, request: Request, number: int, filename: str, **release: str) -> HttpResponseBase:
         build = get_build(get_release(request.user, **release), number)
-        if build.data and filename == FILENAME:
+        if build.data and filename == DATA_FILENAME:
             return serve(request, build.data, filename)
         for dependency in build.dependencies.all():
             if dependency.filename == filename:

@@ -9,13 +9,14 @@ from registry.errors import Refusal
 from registry.files.models import Blob
 from rlhub.engine.attempts import Subject
 from rlhub.engine.build import Lock, LockedWheel, cache_wheel, install
-from rlhub.engine.data import FILENAME, FrozenData
+from rlhub.engine.data import FrozenData
 from rlhub.engine.failures import Failure
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Runnable
 from rlhub.packages.profile import Profile, read_profile
 from rlhub.packages.settings import Settings
 from rlhub.packages.wheel import read_wheel
+from rlhub.wheel_urls import DATA_FILENAME
 
 
 def restore(build: Build, sandbox: Sandbox) -> Runnable:
@@ -32,7 +33,7 @@ def restore(build: Build, sandbox: Sandbox) -> Runnable:
 
 
 def restore_data(build: Build) -> FrozenData | None:
-    return FrozenData(_restore(FILENAME, build.data), build.data_hosts) if build.data else None
+    return FrozenData(_restore(DATA_FILENAME, build.data), build.data_hosts) if build.data else None
 
 
 def restore_lock(build: Build) -> Lock:

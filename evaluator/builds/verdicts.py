@@ -11,10 +11,10 @@ from registry.errors import OverQuota
 from registry.files.services import store_file
 from registry.owners.quotas import charge_storage
 from rlhub.engine.attempts import Attempt
-from rlhub.engine.data import FILENAME
 from rlhub.engine.facts import kind_of, merged
 from rlhub.engine.failures import Failure
 from rlhub.engine.report import Check, Verdict
+from rlhub.wheel_urls import DATA_FILENAME
 
 
 def record_outcome(lease: Lease, release: Release, kept: Attempt) -> None:
@@ -67,7 +67,7 @@ def _describe_data(build: Build) -> dict[str, object] | None:
     if build.data is None:
         return None
     facts = {"digest": build.data.digest, "size": build.data.size, "hosts": build.data_hosts}
-    return {**facts, "path": f"{build.path}/files/{FILENAME}"}
+    return {**facts, "path": f"{build.path}/files/{DATA_FILENAME}"}
 
 
 def _save(release: Release, check: Check) -> None:

@@ -9,6 +9,8 @@ from packaging.requirements import Requirement
 from rlhub.errors import InvalidReference
 from rlhub.references import Reference
 
+DATA_FILENAME = "data.tar.gz"
+"""The name under which a build's frozen data is served and cached."""
 _WHEEL_URL = re.compile(
     r"(?P<hub>https?://[^#?]+?)/api/v1/environments/(?P<path>[^/@]+/[^/@]+)"
     r"/releases/(?P<version>[0-9][^/]*)/files/(?P<filename>[^/#?]+\.whl)"

@@ -13,7 +13,7 @@ from rlhub.cli.output import note, warn_of
 from rlhub.client import Client, Json
 from rlhub.engine.build import LockedWheel
 from rlhub.engine.checks import Outcome, run_checks
-from rlhub.engine.data import FILENAME, FrozenData
+from rlhub.engine.data import FrozenData
 from rlhub.engine.endpoints import host_and_port_of
 from rlhub.engine.eviction import cache_limit_bytes, evict
 from rlhub.engine.local import choose_sandbox, subject_of
@@ -27,7 +27,7 @@ from rlhub.packages.record import require_true_record
 from rlhub.packages.wheel import Wheel
 from rlhub.references import Reference
 from rlhub.resolving import find_release
-from rlhub.wheel_urls import hub_requirements
+from rlhub.wheel_urls import DATA_FILENAME, hub_requirements
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def check_package(package: Package, arguments: Namespace, release: Json | None =
         profile = replace(profile, bounds=release["bounds"] or profile.bounds)
     # Other arguments may ask for other data.
     if release and release.get("data") and not arguments.arg:
-        archive = LockedWheel.of_file(Client().fetch(release["data"]), FILENAME)
+        archive = LockedWheel.of_file(Client().fetch(release["data"]), DATA_FILENAME)
         subject = replace(subject, data=FrozenData(archive, release["data"]["hosts"]))
     sandbox, warning = choose_sandbox(package, unconfined=arguments.no_sandbox)
     if warning:

@@ -15,8 +15,8 @@ from rlhub.engine.proxy import Proxy, allowed_hosts
 from rlhub.engine.sandbox import Limits
 from rlhub.errors import InvalidPackage
 from rlhub.packages.source import unpack_source
+from rlhub.wheel_urls import DATA_FILENAME
 
-FILENAME = "data.tar.gz"
 OFFLINE = dict.fromkeys(["HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE"], "1")
 _FAULTS_OF_THE_ARCHIVE = (errno.EEXIST, errno.EISDIR, errno.ENAMETOOLONG, errno.ENOTDIR)
 
@@ -49,7 +49,7 @@ def too_much_data(limit_mb: int, then: str) -> Failure:
 
 
 def forget_data(digest: str) -> None:
-    folder = LockedWheel(FILENAME, digest).path.parent
+    folder = LockedWheel(DATA_FILENAME, digest).path.parent
     remove_cached_folder(folder.parent, folder.name)
     remove_cached_folder(cache_area("data"), hex_of(digest))
 

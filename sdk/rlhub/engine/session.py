@@ -11,7 +11,7 @@ from pathlib import Path
 from rlhub.cache import cache_area
 from rlhub.engine.build import LockedWheel, Virtualenv
 from rlhub.engine.channel import Channel
-from rlhub.engine.data import FILENAME, OFFLINE, FrozenData, download_variables, too_much_data
+from rlhub.engine.data import OFFLINE, FrozenData, download_variables, too_much_data
 from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.launching import launch
 from rlhub.engine.policies import Policy, RandomActions, stand_ins
@@ -23,6 +23,7 @@ from rlhub.packages.profile import Profile
 from rlhub.packages.settings import MAX_REWARD
 from rlhub.runner.protocol import MAX_CALLS, MAX_STEPS, SPLITS, Json
 from rlhub.text import one_line, printable
+from rlhub.wheel_urls import DATA_FILENAME
 
 DOWNLOAD_PATIENCE = 5
 """How many times longer a step may take once the environment has begun to download."""
@@ -138,7 +139,7 @@ class Session:
         if is_too_large or self._proxy.is_over:
             raise too_much_data(self._proxy.limit_mb, "")
         frozen = FrozenData(
-            LockedWheel.of_file(Path(self._archive.name), FILENAME), self._proxy.hosts
+            LockedWheel.of_file(Path(self._archive.name), DATA_FILENAME), self._proxy.hosts
         )
         frozen.unpack()
         return frozen

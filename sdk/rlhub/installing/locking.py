@@ -20,7 +20,7 @@ from rlhub.installing.solving import STAND_IN, solve
 from rlhub.installing.target import Target
 from rlhub.references import DIGEST_PATTERN, Reference
 from rlhub.resolving import find_release
-from rlhub.wheel_urls import file_path
+from rlhub.wheel_urls import DATA_FILENAME, file_path
 
 
 def make_lock(
@@ -98,7 +98,7 @@ def fetch_pinned(client: Client, pin: LockedEnvironment) -> Member:
     reference = Reference.parse(ref)
     url = client.url + file_path(reference.path, reference.selector, filename)
     known = {"ref": ref, "name": reference.name, "filename": filename, "digest": digest, "url": url}
-    data = {"filename": "data.tar.gz", "digest": pin.data, "url": ""} if pin.data else None
+    data = {"filename": DATA_FILENAME, "digest": pin.data, "url": ""} if pin.data else None
     release = find_release(client, ref, {**known, "data": data})
     if release["digest"] != digest or pin.data not in ("", _data_digest(release)):
         raise RlhubError(
@@ -122,4 +122,4 @@ def plan_sync(lock: Lockfile, members: Sequence[Member], target: Target) -> Plan
         is_there = old and old.meets(pin)
         if not is_there and (pin.marker is None or pin.marker.evaluate(markers)):
             wanted[package.requirement] = package.line
-    return plan_exactly(wanted, members, target)
+    return plan_exactly(wanted, members, target, have)

@@ -46,28 +46,36 @@ class Plan:
                 file = Path(temporary, "requirements.txt")
                 file.write_text("\n".join(self.requirements), encoding="utf-8")
                 uv_pip([*install, "-r", file], self.target.python, cache_first=True)
+        if not self.members:
+            return
+        have = self.target.packages()  # with what has just been added
         for member in self.members:
-            self.target.require_no_overwriting(member)  # of what has just been added
-        if self.members:
-            uv_pip([*install, *(member.path for member in self.members)], self.target.python)
+            self.target.require_no_overwriting(member, have.get(member.wheel.name))
+        uv_pip([*install, *(member.path for member in self.members)], self.target.python)
+        have = self.target.packages()
         for member in self.members:
-            self.target.record_origin(member)
+            self.target.record_origin(member, have[member.wheel.name].site)
 
 
 def plan_install(members: Sequence[Member], target: Target) -> Plan:
     """Packages that the target has are kept wherever they fit."""
     for member in members:
         target.require_python(member.wheel.requires_python, member.ref)
-    origins = (package.origin for package in target.packages().values())
+    have = target.packages()
+    origins = (package.origin for package in have.values())
     environments = [origin.reference for origin in origins if origin]
     log = solve(["install", "--dry-run", "-r"], members, target.python, installed=environments)
     added = [one for one in re.findall(r"(?m)^ [+~] (.+)", log) if not one.startswith(STAND_IN)]
-    return plan_exactly({line: line for line in added}, members, target)
+    return plan_exactly({line: line for line in added}, members, target, have)
 
 
-def plan_exactly(requirements: dict[str, str], members: Sequence[Member], target: Target) -> Plan:
+def plan_exactly(
+    requirements: dict[str, str],
+    members: Sequence[Member],
+    target: Target,
+    have: dict[str, Installed],
+) -> Plan:
     """`requirements` maps each pin to its whole line, which may add hashes."""
-    have = target.packages()
     changes = []
     for pin in map(Requirement, requirements):
         name = canonicalize_name(pin.name)
@@ -77,7 +85,7 @@ def plan_exactly(requirements: dict[str, str], members: Sequence[Member], target
     for member in members:
         old = have.get(member.wheel.name)
         if not (old and old.is_release(member)):
-            target.require_no_overwriting(member)
+            target.require_no_overwriting(member, old)
             missing.append(member)
             changes.append(Change(member.wheel.name, _describe(old), member.ref))
     return Plan(target, list(requirements.values()), missing, changes)

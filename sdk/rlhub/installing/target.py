@@ -118,9 +118,8 @@ class Target:
                 f"make another virtualenv, with `uv venv --python '{allowed}'`."
             )
 
-    def require_no_overwriting(self, member: Member) -> None:
+    def require_no_overwriting(self, member: Member, old: Installed | None) -> None:
         """Installers let one package replace another's file, and say nothing."""
-        old = self.packages().get(member.wheel.name)
         its_own = set(map(str, old.distribution.files or [])) if old else set()
         sites = [Path(one) for one in self.search_path if Path(one).name.endswith("-packages")]
         for name, digest in member.files.items():
@@ -139,9 +138,9 @@ class Target:
         urls = (WheelUrl.parse(line.partition("@")[2].strip()) for line in lines)
         return any(url and url.reference.name == name for url in urls)
 
-    def record_origin(self, member: Member) -> None:
+    def record_origin(self, member: Member, site: Path) -> None:
         """The hub's URL in place of the cache's (PEP 610), so that `pip freeze` is of use."""
-        folder = self.packages()[member.wheel.name].site / member.wheel.dist_info
+        folder = site / member.wheel.dist_info
         digest = hex_of(member.digest)
         hashes = {"hash": f"sha256={digest}", "hashes": {"sha256": digest}}
         origin = json.dumps({"url": member.url, "archive_info": hashes}).encode()
