@@ -18,6 +18,7 @@ from registry.environments.models import Release, Verdict
 from registry.environments.selectors import get_release
 from registry.errors import NotFound
 from registry.files.serving import MEDIA_TYPE, serve
+from rlhub.wheel_urls import DATA_FILENAME
 
 TOML = "application/toml"
 
