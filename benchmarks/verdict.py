@@ -76,8 +76,7 @@ def _audits_paused(hub: RunningHub) -> Iterator[None]:
 def _play_by_hand(project: Path, virtualenv: Path) -> None:
     uv, python = find_uv_bin(), virtualenv / "bin" / "python"
     # As uv and Python come: nothing is compiled at the install, and what is imported is kept.
-    unset = ("UV_COMPILE_BYTECODE", "PYTHONDONTWRITEBYTECODE")
-    variables = {name: value for name, value in os.environ.items() if name not in unset}
+    variables = {**os.environ, "UV_COMPILE_BYTECODE": "0", "PYTHONDONTWRITEBYTECODE": ""}
     if mirror := os.environ.get("RLHUB_PACKAGE_INDEX"):
         variables["UV_DEFAULT_INDEX"] = mirror
     commands: list[list[str | Path]] = [
