@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rlhub.cache import cache_area, cached_folder, remove_cached_folder
+from rlhub.cache import cache_area, remove_cached_folder
 from rlhub.digests import hex_of
 from rlhub.engine.build import LockedWheel
 from rlhub.engine.failures import Failure
+from rlhub.engine.holds import held_folder
 from rlhub.engine.proxy import Proxy, allowed_hosts
 from rlhub.engine.sandbox import Limits
 from rlhub.errors import InvalidPackage
 from rlhub.packages.source import unpack_source
+from rlhub.wheel_urls import DATA_FILENAME
 
-FILENAME = "data.tar.gz"
 OFFLINE = dict.fromkeys(["HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE"], "1")
 _FAULTS_OF_THE_ARCHIVE = (errno.EEXIST, errno.EISDIR, errno.ENAMETOOLONG, errno.ENOTDIR)
 
@@ -30,7 +31,7 @@ class FrozenData:
             unpack_source(self.archive.path, folder)
 
         try:
-            return cached_folder(cache_area("data"), hex_of(self.archive.digest), fill)
+            return held_folder("data", hex_of(self.archive.digest), fill)
         except (InvalidPackage, OSError) as error:
             if isinstance(error, OSError) and error.errno not in _FAULTS_OF_THE_ARCHIVE:
                 raise
@@ -48,7 +49,7 @@ def too_much_data(limit_mb: int, then: str) -> Failure:
 
 
 def forget_data(digest: str) -> None:
-    folder = LockedWheel(FILENAME, digest).path.parent
+    folder = LockedWheel(DATA_FILENAME, digest).path.parent
     remove_cached_folder(folder.parent, folder.name)
     remove_cached_folder(cache_area("data"), hex_of(digest))
 
