@@ -42,7 +42,7 @@ def announce_wheel(
     name, _ = parse_wheel_name(filename)
     if name != reference.name:
         raise Refusal(f"The wheel is {name}, not {reference.name}: push it without --name.")
-    _discard(Push.objects.filter(created_at__lte=timezone.now() - PATIENCE))
+    discard_lapsed_pushes()
     _discard(Push.objects.filter(token__user=actor, owner=owner, wheel_filename=filename))
     with transaction.atomic():  # only to refuse before the bytes are sent
         charge_storage(owner, size)
@@ -116,6 +116,14 @@ def publish(*, actor: User, push: Push, visibility: str | None, hubs: Sequence[s
     finally:
         _discard(same)
     return release
+
+
+def lapsed_pushes() -> QuerySet[Push]:
+    return Push.objects.filter(created_at__lte=timezone.now() - PATIENCE)
+
+
+def discard_lapsed_pushes() -> None:
+    _discard(lapsed_pushes())
 
 
 def _pushes_to(actor: User, reference: Reference) -> QuerySet[Push]:

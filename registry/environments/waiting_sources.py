@@ -12,7 +12,7 @@ from django.utils import timezone
 from registry.environments.models import WaitingSource
 from registry.files.services import erase_if_unused, measure, put_file
 from registry.owners.models import Owner
-from registry.owners.quotas import charge_storage
+from registry.owners.quotas import charge_storage, lock_owner
 from rlhub.packages.source import Source, read_source
 
 PATIENCE = timedelta(hours=1)
@@ -35,6 +35,16 @@ def taken(owner: Owner, name: str, version: str) -> Iterator[Source | None]:
     with ExitStack() as stack:
         copy = stack.enter_context(waiting.archive.local_copy()) if waiting else None
         yield read_source(copy, "The source") if copy else None
+
+
+def lapsed_sources() -> QuerySet[WaitingSource]:
+    return WaitingSource.objects.filter(created_at__lte=timezone.now() - PATIENCE)
+
+
+def discard_lapsed_sources() -> None:
+    for owner in Owner.objects.filter(pk__in=lapsed_sources().values("owner")):
+        with transaction.atomic():
+            _discard(lapsed_sources().filter(owner=lock_owner(owner)))
 
 
 def _superseded(owner: Owner, name: str, version: str) -> QuerySet[WaitingSource]:
