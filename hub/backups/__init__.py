@@ -1,0 +1,1 @@
+"""Backing up, restoring and tidying a hub's database and files."""
