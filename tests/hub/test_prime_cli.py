@@ -9,7 +9,7 @@ import pytest
 from rlhub.engine.completions import answer
 from tests.support.model_server import add_up, reply
 from tests.support.packages import V1, make_folder
-from tests.support.prime import Prime, install_prime
+from tests.support.prime_cli import Prime, install_prime
 from tests.support.running_hub import RunningHub
 
 
