@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import httpx
 
 from rlhub.errors import ApiError, RlhubError, Unavailable
+from rlhub.trust import TrustOnDemand
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Connection:
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token}"} if token else {},
+            verify=TrustOnDemand() if base.scheme == "http" else True,
             timeout=httpx.Timeout(300, connect=10),
         )
 
