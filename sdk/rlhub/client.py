@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlhub import downloads
 from rlhub.connection import Json
 from rlhub.evaluation_routes import EvaluationRoutes
 from rlhub.references import Reference
@@ -153,6 +152,8 @@ class Client(EvaluationRoutes):
 
     def fetch(self, file: Json) -> Path:
         """A release's wheel (pass the release) or its `source`, in the download cache."""
+        from rlhub import downloads  # here, since its file locks are slow to import
+
         return downloads.fetch(
             self._connection, self.url_of(file), file["digest"], file["filename"]
         )
