@@ -1,13 +1,27 @@
 """Client for an Environments Hub. The names in `__all__` are the public API."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from rlhub.client import Client
 from rlhub.errors import ApiError, RlhubError
-from rlhub.references import Reference
-from rlhub.tasksets.curriculum import Curriculum
 
 __all__ = ["ApiError", "Client", "Curriculum", "Reference", "RlhubError", "load"]
+
+if TYPE_CHECKING:
+    from rlhub.client import Client
+    from rlhub.references import Reference
+    from rlhub.tasksets.curriculum import Curriculum
+else:
+    # Each is imported on first use, so that the command line starts quickly.
+    _HOMES = {"Client": "client", "Curriculum": "tasksets.curriculum", "Reference": "references"}
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 def load(ref: str, /, **arguments: Any) -> Any:
@@ -15,6 +29,6 @@ def load(ref: str, /, **arguments: Any) -> Any:
 
     The release is installed into this Python first, if that changes no package that it has.
     """
-    from rlhub.loading import load_release  # here, so that the command line starts quickly
+    from rlhub.loading import load_release
 
     return load_release(ref, arguments)

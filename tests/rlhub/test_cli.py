@@ -1,9 +1,13 @@
+import argparse
+import importlib
 import json
+import re
 import socket
 import tomllib
 
 import pytest
 
+from rlhub.cli.contents import MODULES
 from tests.support.packages import classic, make_folder
 from tests.support.running_hub import ROOT, one_line_failure, rlhub
 
@@ -43,3 +47,28 @@ def test_the_hub_distribution_has_every_dependency_of_the_sdk_it_ships():
         for folder in (ROOT, ROOT / "sdk")
     )
     assert {line for line in sdk if "python_version < '3.11'" not in line} <= hub
+
+
+def imported_by(*arguments, **variables):
+    report = rlhub(*arguments, variables={"PYTHONVERBOSE": "1", **variables}).stderr
+    return set(re.findall(r"(?m)^import '([\w.]+)'", report))
+
+
+def test_a_command_imports_only_what_it_uses(model_server):
+    assert {"rlhub.cli", "httpx"} & imported_by("--help") == {"rlhub.cli"}
+    asking = imported_by("info", "acme/sums", RLHUB_URL=model_server.base_url)
+    assert asking & {f"rlhub.cli.{module}" for module in MODULES} == {"rlhub.cli.finding"}
+    assert not asking & {"filelock", "rich", "rlhub.engine.session"}
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_the_contents_list_each_command_of_a_module(module):
+    commands = argparse.ArgumentParser().add_subparsers()
+    importlib.import_module(f"rlhub.cli.{module}").register(commands)
+    assert {name: one.description for name, one in commands.choices.items()} == MODULES[module]
+
+
+def test_every_public_name_can_be_imported():
+    public = {}
+    exec("from rlhub import *", public)
+    assert set(public) >= {"ApiError", "Client", "Curriculum", "Reference", "RlhubError", "load"}

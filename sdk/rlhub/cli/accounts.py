@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--token", help="else RLHUB_TOKEN, standard input or a prompt")
     add_command(commands, "whoami", whoami)
 
-    actions = add_group(commands, "token", "Make, list and revoke your tokens.")
+    actions = add_group(commands, "token")
     parser = add_command(actions, "create", create_token)
     parser.add_argument("label", help="what it is for")
     parser.add_argument(
@@ -36,7 +36,7 @@ def register(commands: Commands) -> None:
     add_command(actions, "list", list_tokens)
     add_command(actions, "revoke", revoke_token).add_argument("id", help="from `token list`")
 
-    actions = add_group(commands, "team", "Make teams and choose their members.")
+    actions = add_group(commands, "team")
     add_command(actions, "create", create_team).add_argument("team")
     add_command(actions, "list", list_teams)
     add_command(actions, "members", list_members).add_argument("team")
@@ -59,7 +59,6 @@ def register(commands: Commands) -> None:
 
 
 def login(arguments: Namespace) -> None:
-    """Save a hub's address and your token."""
     token = arguments.token or os.environ.get("RLHUB_TOKEN")
     if not token:
         token = getpass.getpass("Token: ") if sys.stdin.isatty() else sys.stdin.readline()
@@ -72,7 +71,6 @@ def login(arguments: Namespace) -> None:
 
 
 def whoami(arguments: Namespace) -> None:
-    """Show whose token is in use, and what it may do."""
     client = Client()
     me, token = client.whoami(), client.current_token()
     text = f"{me['name']} at {client.url}, by the token {token['label']!r}: {_reach(token)}."
@@ -147,7 +145,6 @@ def remove_member(arguments: Namespace) -> None:
 
 
 def show_owner(arguments: Namespace) -> None:
-    """Show an owner's quotas and default visibility."""
     client = Client()
     name = arguments.name or client.whoami()["name"]
     if arguments.default_visibility:
@@ -166,7 +163,6 @@ def show_owner(arguments: Namespace) -> None:
 
 
 def show_log(arguments: Namespace) -> None:
-    """Show who published, yanked or changed access, newest first."""
     client = Client()
     subject = arguments.subject or client.whoami()["name"]
     if "/" in subject:

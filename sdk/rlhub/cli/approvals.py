@@ -15,7 +15,7 @@ _PARTIES = {
 
 
 def register(commands: Commands) -> None:
-    actions = add_group(commands, "approval", "Let others be evaluated on your held-out tasks.")
+    actions = add_group(commands, "approval")
     add_board(add_command(actions, "list", list_approvals), "owner/name")
     for name, function in {"add": approve, "remove": revoke}.items():
         parser = add_board(add_command(actions, name, function), "owner/name")

@@ -58,7 +58,6 @@ def add_strict(parser: ArgumentParser) -> None:
 
 
 def audit(arguments: Namespace) -> int:
-    """Show whether scripted tricks can earn a release's reward."""
     url = SERVERS.get(arguments.judge, arguments.judge or "")
     is_local = arguments.local or "://" in url or Path(arguments.ref).exists()
     if arguments.judge and is_local and not ("://" in url and arguments.judge_model):
@@ -160,7 +159,6 @@ def _lines(found: Json, is_brief: bool) -> Iterator[str]:
 
 
 def explain(arguments: Namespace) -> None:
-    """Say in public why a finding of your release's audit is as it is. The finding stays."""
     client = Client()
     found = client.explain(client.resolve(arguments.ref), arguments.check, arguments.text)
     state = "explained" if arguments.text else "unexplained"

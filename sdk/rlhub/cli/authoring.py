@@ -50,7 +50,6 @@ def register(commands: Commands) -> None:
 
 
 def init(arguments: Namespace) -> None:
-    """Start an environment from a working example, with a README and tests."""
     files = list(map(str, write_project(arguments.name, arguments.template)))
     note("\n".join(f"  {file}" for file in files))
     text = f"Wrote {arguments.name}. Next: rlhub check {arguments.name}"
@@ -58,7 +57,6 @@ def init(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> int:
-    """Run the hub's checks and reward audit on this machine, and a folder's own tests."""
     from rlhub.cli.local import check_package
     from rlhub.engine.own_tests import check_own_tests
 
@@ -98,7 +96,6 @@ def check(arguments: Namespace) -> int:
 
 
 def mock(arguments: Namespace) -> None:
-    """Serve a scripted model at an OpenAI-compatible address, until Ctrl-C."""
     from rlhub.cli.local import check_target
     from rlhub.engine.mock import MockServer
 

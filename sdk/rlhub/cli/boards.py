@@ -26,7 +26,6 @@ def register(commands: Commands) -> None:
 
 
 def leaderboard(arguments: Namespace) -> None:
-    """Show how models score on a release and a taskset."""
     if arguments.csv and (arguments.json or arguments.self_reported):
         arguments.refuse("--csv cannot be used with --json or --self-reported")
     if arguments.self_reported:

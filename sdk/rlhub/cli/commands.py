@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+from rlhub.cli.contents import SUMMARIES
 from rlhub.cli.output import note
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError, Unavailable
@@ -23,17 +24,16 @@ PATIENCE_SECONDS = 30
 def add_command(
     commands: Commands, name: str, function: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
-    """The function's docstring is the command's help."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=function.__doc__, description=function.__doc__
-    )
+    """A command's help is in contents.py. That of a group's action is its function's docstring."""
+    summary = function.__doc__ or SUMMARIES.get(name)
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(command=function, refuse=parser.error)
     return parser
 
 
-def add_group(commands: Commands, name: str, summary: str) -> Commands:
-    group: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+def add_group(commands: Commands, name: str) -> Commands:
+    group: argparse.ArgumentParser = commands.add_parser(name, description=SUMMARIES[name])
     return group.add_subparsers(metavar="ACTION", required=True)
 
 

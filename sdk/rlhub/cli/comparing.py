@@ -23,7 +23,6 @@ def register(commands: Commands) -> None:
 
 
 def diff(arguments: Namespace) -> None:
-    """Show the files, dependencies and metadata that differ between two releases."""
     client = Client()
     releases = [client.resolve(ref) for ref in (arguments.old, arguments.new)]
     old, new = (read_wheel(client.fetch(release)) for release in releases)

@@ -58,7 +58,6 @@ def register(commands: Commands) -> None:
 
 
 def config(arguments: Namespace) -> None:
-    """Write prime-rl's trainer, orchestrator and inference configuration, pinned to a release."""
     from rlhub.training.fitness import cautions, install_command, source_of
 
     _require_fitting_flags(arguments)

@@ -50,7 +50,6 @@ def register(commands: Commands) -> None:
 
 
 def dry_run(arguments: Namespace) -> int:
-    """Play a trainer's batches here and show their advantages, with no GPU. No weights change."""
     _require_fitting_flags(arguments)
     if not arguments.model:
         arguments.mock = arguments.mock or SEEDED

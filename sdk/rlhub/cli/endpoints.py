@@ -11,7 +11,7 @@ _NAME_HELP = "NAME, or TEAM/NAME"
 
 
 def register(commands: Commands) -> None:
-    actions = add_group(commands, "endpoint", "Save a model's address and key, to use or share.")
+    actions = add_group(commands, "endpoint")
     parser = add_command(actions, "save", save)
     parser.add_argument("name", help=_NAME_HELP)
     add_shared_model(parser)

@@ -57,7 +57,6 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: Namespace) -> int:
-    """Have the hub play every task of a taskset against a model; or play here, with --local."""
     _require_fitting_flags(arguments)
     key, sampling = key_from(arguments.api_key_env), sampling_of(arguments)
     if arguments.local:

@@ -41,7 +41,6 @@ def register(commands: Commands) -> None:
 
 
 def search(arguments: Namespace) -> None:
-    """Find environments."""
     facets = ("type", "verdict", "audit", "framework", "kind", "difficulty", "license")
     names = (*facets, "owner", "starred", "sort")
     filters = {name: value for name in names if (value := getattr(arguments, name))}
@@ -69,7 +68,6 @@ def search(arguments: Namespace) -> None:
 
 
 def info(arguments: Namespace) -> None:
-    """Show a release: its metadata, install commands, verdict and README."""
     client = Client()
     release = client.resolve(arguments.ref)
     release |= client.checks(release)
@@ -113,7 +111,6 @@ def _version(release: Json) -> str:
 
 
 def star(arguments: Namespace) -> None:
-    """Star an environment."""
     environment = Client().star(arguments.ref, starred=not arguments.undo)
     stars = counted(environment["stars"], "star")
     report(arguments, environment, f"{environment['ref']} has {stars}.")

@@ -26,7 +26,6 @@ def register(commands: Commands) -> None:
 
 
 def import_folder(arguments: Namespace) -> int:
-    """Publish every environment under a folder; exit 1 if any is refused."""
     projects = find_projects(arguments.folder) if arguments.folder.is_dir() else []
     if not projects:
         raise RlhubError(f"{arguments.folder} is not a folder with a pyproject.toml under it.")

@@ -38,7 +38,6 @@ def register(commands: Commands) -> None:
 
 
 def difficulty(arguments: Namespace) -> None:
-    """Show how many tasks are how hard, by the complete runs of a release."""
     client, board = Client(), (arguments.ref, arguments.taskset)
     found = client.difficulty(*board, model=arguments.model)
     if arguments.tasks:
@@ -64,7 +63,6 @@ def _histogram(found: Json) -> Iterator[str]:
 
 
 def curriculum(arguments: Namespace) -> None:
-    """Write a public taskset in easy-to-hard stages, or only its tasks in a band of pass rates."""
     low, high = arguments.band or (0, 1)
     if not 0 <= low <= high <= 1:
         arguments.refuse("--band takes two pass rates from 0 to 1, the lower first")
@@ -91,7 +89,6 @@ def _stage(path: Path, stage: Sequence[Rated]) -> Json:
 
 
 def export(arguments: Namespace) -> None:
-    """Write a run's successful episodes as chat JSON Lines, for fine-tuning."""
     counts = {"episodes": 0, "conversations": 0}
 
     def conversations() -> Iterator[Json]:

@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--type", type=_listed, dest="types", help="train, eval, or train,eval")
     parser.add_argument("--visibility", choices=("public", "private"))
 
-    actions = add_group(commands, "access", "Let others read a private environment.")
+    actions = add_group(commands, "access")
     add_command(actions, "list", list_grants).add_argument("ref", help=_NAME_HELP)
     for name, function in {"grant": grant, "revoke": revoke}.items():
         parser = add_command(actions, name, function)
@@ -54,7 +54,6 @@ def _listed(text: str) -> list[str]:
 
 
 def yank(arguments: Namespace) -> None:
-    """Have `latest` and ranges skip a release. An exact pin still gets it, with a warning."""
     if arguments.undo:
         release = Client().unyank(arguments.ref)
         report(arguments, release, f"{release['ref']} is no longer yanked.")
@@ -64,7 +63,6 @@ def yank(arguments: Namespace) -> None:
 
 
 def delete(arguments: Namespace) -> None:
-    """Erase a release for good, such as one with a leaked credential. Its version stays taken."""
     warning = f"This erases {arguments.ref} for good, and breaks every lock that has it"
     confirm(arguments, warning)
     release = Client().delete(arguments.ref, arguments.reason)
@@ -72,7 +70,6 @@ def delete(arguments: Namespace) -> None:
 
 
 def deprecate(arguments: Namespace) -> None:
-    """Tell an environment's users to move on. It stays installable."""
     client = Client()
     if arguments.undo:
         environment = client.undeprecate(arguments.ref)
@@ -85,7 +82,6 @@ def deprecate(arguments: Namespace) -> None:
 
 
 def quarantine(arguments: Namespace) -> None:
-    """Stop an environment from being found, downloaded or run. For the operator."""
     client = Client()
     if arguments.undo:
         environment = client.lift_quarantine(arguments.ref)
@@ -96,7 +92,6 @@ def quarantine(arguments: Namespace) -> None:
 
 
 def edit(arguments: Namespace) -> None:
-    """Change an environment's tags, type or visibility, with no new release."""
     given = {name: getattr(arguments, name) for name in ("tags", "types", "visibility")}
     changes = {name: value for name, value in given.items() if value is not None}
     if not changes:

@@ -73,7 +73,6 @@ def allowed(arguments: Namespace) -> GitIgnoreSpec:
 
 
 def push(arguments: Namespace) -> int:
-    """Publish an environment."""
     client = Client()
     owner = "" if arguments.dry_run else default_owner(client, arguments)
     with tempfile.TemporaryDirectory(prefix="rlhub-") as workspace:
@@ -118,7 +117,6 @@ def _listing(verb: str, package: Package, files: dict[str, list[str]], limit: in
 
 
 def recheck(arguments: Namespace) -> int:
-    """Have the hub build and check again a release that did not pass."""
     client = Client()
     release = client.resolve(arguments.ref)
     release |= client.recheck(release)

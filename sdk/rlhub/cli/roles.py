@@ -17,7 +17,7 @@ from rlhub.runner.protocol import ROLES
 
 
 def register(commands: Commands) -> None:
-    actions = add_group(commands, "role", "Choose the judge, user or opponent for a taskset.")
+    actions = add_group(commands, "role")
     for name, function in {"set": set_role, "list": list_roles, "remove": remove_role}.items():
         parser = add_board(add_command(actions, name, function), "owner/name")
         if function is not list_roles:

@@ -27,7 +27,6 @@ def register(commands: Commands) -> None:
 
 
 def show_run(arguments: Namespace) -> int:
-    """Show, follow or cancel a run."""
     client = Client()
     run = client.cancel_run(arguments.id) if arguments.cancel else client.run(arguments.id)
     if arguments.episodes or arguments.flagged:
@@ -83,7 +82,6 @@ def follow_run(client: Client, run_id: str) -> Json:
 
 
 def list_runs(arguments: Namespace) -> None:
-    """List the runs that you started, newest first."""
     columns: Columns = {
         **{name: itemgetter(name) for name in ("id", "release", "taskset", "model")},
         "state": lambda run: run["ending"] or run["progress"],
@@ -93,7 +91,6 @@ def list_runs(arguments: Namespace) -> None:
 
 
 def compare(arguments: Namespace) -> None:
-    """Test whether two runs differ, task by task."""
     found = Client().compare(arguments.first, arguments.second)
     first, second = found["first"], found["second"]
     lines = [

@@ -25,7 +25,7 @@ from rlhub.text import counted
 
 
 def register(commands: Commands) -> None:
-    actions = add_group(commands, "taskset", "Store, split, list and read tasksets.")
+    actions = add_group(commands, "taskset")
     parser = _add_new_taskset(add_command(actions, "push", push))
     _add_file(parser)
     parser.add_argument("--held-out", action="store_true", help="only its owner may read it")

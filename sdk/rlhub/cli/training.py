@@ -72,7 +72,6 @@ def _add_dry_run(parser: ArgumentParser) -> None:
 
 
 def pull(arguments: Namespace) -> None:
-    """Download a release's source, or else its unpacked wheel."""
     client = Client()
     release = find_fit_release(client, arguments.ref, arguments.require)
     target = arguments.target or Path(Reference.parse(arguments.ref).name)
@@ -84,7 +83,6 @@ def pull(arguments: Namespace) -> None:
 
 
 def install(arguments: Namespace) -> None:
-    """Install a release into the active virtualenv, asking before it changes other packages."""
     from rlhub.installing.mix import gather
     from rlhub.installing.plans import in_words, plan_install
     from rlhub.installing.target import Target
@@ -104,7 +102,6 @@ def install(arguments: Namespace) -> None:
 
 
 def lock(arguments: Namespace) -> None:
-    """Pin a training mix, with all its dependencies, in rlhub.lock."""
     from rlhub.installing.locking import make_lock
     from rlhub.installing.mix import gather
     from rlhub.installing.target import Target
@@ -129,7 +126,6 @@ def lock(arguments: Namespace) -> None:
 
 
 def sync(arguments: Namespace) -> None:
-    """Install exactly what rlhub.lock pins into the active virtualenv."""
     from rlhub.installing.data import why_unpinned
     from rlhub.installing.lockfile import Lockfile
     from rlhub.installing.locking import fetch_locked, plan_sync
