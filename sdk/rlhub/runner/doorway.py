@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import socket
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from .protocol import Json
@@ -30,12 +31,22 @@ async def ask_model(base_url: str, messages: list[Json]) -> str:
 
 async def complete(base_url: str, request: Json) -> Json:
     """A chat completion, for frameworks that bring no client of their own."""
-    url, body = urlsplit(base_url), json.dumps(request).encode()
-    reader, writer = await asyncio.open_connection(url.hostname, url.port)
-    head = f"POST {url.path}/chat/completions HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
-    writer.write(head.encode() + body)
-    answer: Json = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
-    writer.close()
+    _, _, body = await post(f"{base_url}/chat/completions", json.dumps(request).encode())
+    answer: Json = json.loads(body)
     if "error" in answer:
         raise RuntimeError(answer["error"]["message"])
     return answer
+
+
+async def post(address: str, body: bytes) -> tuple[int, list[list[str]], bytes]:
+    """The gateway's status, headers and body. It answers once, whole, and closes."""
+    url = urlsplit(address)
+    reader, writer = await asyncio.open_connection(url.hostname, url.port)
+    with closing(writer):
+        head = f"POST {url.path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+        writer.write(head.encode() + body)
+        answer_head, _, answer = (await reader.read()).partition(b"\r\n\r\n")
+    if not answer_head:
+        raise ConnectionError("The gateway gave no answer.")
+    status, *headers = answer_head.decode("latin-1").split("\r\n")
+    return int(status.split()[1]), [line.split(": ", 1) for line in headers], answer

@@ -27,6 +27,7 @@ from .adapter import (
 )
 from .protocol import EVAL, ONLY, TRAIN, USER, Json
 from .roles import calls_as
+from .verifiers_setup import lighten_generate
 
 _grader_errors: contextvars.ContextVar[list[EpisodeFailed]] = contextvars.ContextVar("errors")
 
@@ -61,6 +62,7 @@ class ClassicAdapter:
             kind = type(self.env).__name__
             raise TypeError(f"load_environment() returned {kind}, not a verifiers Environment")
         _watch_for_grader_errors()
+        lighten_generate()
         _cast_responder_as_user(self.env)
 
     def describe(self) -> Json:
