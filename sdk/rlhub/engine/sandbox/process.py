@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 import psutil
 
@@ -101,9 +102,23 @@ class Process:
     def _resident_bytes(self) -> int:
         # Sampled, because an ordinary user has no control group to be limited by.
         total = 0
-        with contextlib.suppress(psutil.Error):
-            root = psutil.Process(self._popen.pid)
-            for process in (root, *root.children(recursive=True)):
-                with contextlib.suppress(psutil.Error):
-                    total += process.memory_info().rss
+        for pid in _family(self._popen.pid):
+            with contextlib.suppress(psutil.Error):
+                total += psutil.Process(pid).memory_info().rss
         return total
+
+
+def _family(root: int) -> list[int]:
+    """From the kernel's lists of children if it keeps them: psutil reads every process there is."""
+    family = [root]
+    if not Path("/proc/thread-self/children").exists():
+        with contextlib.suppress(psutil.Error):
+            family += [child.pid for child in psutil.Process(root).children(recursive=True)]
+        return family
+    for pid in family:
+        with contextlib.suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with contextlib.suppress(OSError):
+                    children = map(int, (thread / "children").read_bytes().split())
+                    family += [child for child in children if child not in family]
+    return family
