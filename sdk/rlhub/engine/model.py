@@ -8,8 +8,9 @@ import re
 import ssl
 import threading
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx
 
@@ -51,7 +52,10 @@ class Model:
         on_send: Callable[[], None] = lambda: None,
     ) -> None:
         self._url = parse_base_url(base_url)
-        self._addresses = vet(self._url, allowed)
+        self._targets = [
+            httpx.URL(f"{self._url.copy_with(host=address)}".rstrip("/") + "/chat/completions")
+            for address in vet(self._url, allowed)
+        ]
         self._settings = {**sampling, "model": name}
         self._patience, self._on_send = patience, on_send
         self._has_replied = False
@@ -61,16 +65,37 @@ class Model:
         headers["Accept-Encoding"] = "identity"
         if key:
             headers["Authorization"] = f"Bearer {key}"
-        self._client = httpx.Client(
+        self._new_client = partial(
+            httpx.Client,
             headers=headers,
             timeout=httpx.Timeout(REPLY_SECONDS, connect=10),
             verify=ssl.create_default_context(),
             trust_env=False,
         )
+        self._clients: list[httpx.Client] = []
+        self._idle: list[httpx.Client] = []
+        self._lending = threading.Lock()
 
     def close(self) -> None:
-        self._closed.set()
-        self._client.close()
+        with self._lending:
+            self._closed.set()
+        for client in self._clients:
+            client.close()
+
+    @contextmanager
+    def _client(self) -> Iterator[httpx.Client]:
+        """One to each call, since a shared one polls all of its connections at every call."""
+        with self._lending:
+            if self._closed.is_set():
+                raise Outage("The run has stopped.")
+            if not self._idle:
+                self._clients.append(self._new_client())
+                self._idle.append(self._clients[-1])
+            client = self._idle.pop()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
 
     def complete(self, request: Json) -> Json:
         body = json.dumps({**request, **self._settings}).encode()
@@ -109,14 +134,13 @@ class Model:
             self._on_send()
 
     def _post(self, body: bytes) -> Json:
-        for address in self._addresses:
+        extensions = {"sni_hostname": self._url.raw_host.decode(), "trace": self._trace}
+        for target in self._targets:
             try:
-                with self._client.stream(
-                    "POST",
-                    f"{self._url.copy_with(host=address)}".rstrip("/") + "/chat/completions",
-                    content=body,
-                    extensions={"sni_hostname": self._url.raw_host.decode(), "trace": self._trace},
-                ) as response:
+                with (
+                    self._client() as client,
+                    client.stream("POST", target, content=body, extensions=extensions) as response,
+                ):
                     return _read_completion(response)
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 continue
