@@ -2,8 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
 
 from rlhub.engine.failures import SandboxStopped
 from rlhub.engine.policies import Policy
@@ -18,7 +19,7 @@ NumberedTask = tuple[int, Json | int]
 
 def play_tasks(
     runnable: Runnable,
-    tasks: Iterable[NumberedTask],
+    tasks: Sequence[NumberedTask] | Iterator[tuple[int, Json]],
     policy: Policy | Mapping[int, Policy],
     concurrency: int,
     roles: Mapping[str, Policy] | None = None,
@@ -29,12 +30,16 @@ def play_tasks(
     When a sandbox stops, the episodes that shared it are played again one at a time, and only
     one that stops a sandbox by itself is charged with that.
 
+    An iterator of tasks is read only one ahead of what is in play.
+
     `policy` plays them all, or is a policy for each number. A number is its episode's seed too.
 
     `pace` is told how many episodes are in play, once a second or more, and gives how many may be.
     """
-    waiting = deque(tasks)
-    listed = 1 + max((task for _, task in waiting if isinstance(task, int)), default=0)
+    known = tasks if isinstance(tasks, Sequence) else ()
+    listed = 1 + max((task for _, task in known if isinstance(task, int)), default=0)
+    later: Iterator[NumberedTask] = iter(tasks)
+    waiting = deque(islice(later, 1))
     suspects: deque[NumberedTask] = deque()
     while waiting or suspects:
         # The session closes first, which releases any thread still waiting on an episode.
@@ -52,6 +57,8 @@ def play_tasks(
                     number, task = source.popleft()
                     player = policy[number] if isinstance(policy, Mapping) else policy
                     playing[pool.submit(session.play, task, player, number, roles)] = (number, task)
+                    if not waiting:
+                        waiting.extend(islice(later, 1))
                 if not playing:
                     time.sleep(PACE_SECONDS)
                 for future in wait(playing, PACE_SECONDS, FIRST_COMPLETED).done:
