@@ -37,7 +37,7 @@ def _measure(run: Run) -> TaskScores:
         least=Min("reward", filter=Q(error=""), default=run.board.error_score),
         most=Max("reward", filter=Q(error=""), default=run.board.error_score),
     ).values_list("mean", "passes", "least", "most")
-    means, passes, least, most = numpy.array(list(rows), dtype=float).T
+    means, passes, least, most = numpy.fromiter(rows.iterator(), (float, 4)).T
     return TaskScores(
         run=run,
         packed=numpy.array([means, passes], "<f8").tobytes(),

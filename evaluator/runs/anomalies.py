@@ -53,7 +53,7 @@ def flag_anomalies(run: Run) -> None:
     played = run.episodes.filter(error="").exclude(length=None)
     high = played.filter(passing(_high_reward(run)))
     high.filter(repeats=True).update(flag=REPEATS)
-    lengths = numpy.log1p(numpy.array(played.values_list("length", flat=True), dtype=float))
+    lengths = numpy.log1p(numpy.fromiter(played.values_list("length", flat=True).iterator(), float))
     if len(lengths) >= MIN_EPISODES:
         middle = numpy.median(lengths)
         spread = numpy.median(abs(lengths - middle)) / 0.6745

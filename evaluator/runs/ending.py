@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Avg, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluator.boards.scores import blurred, scores_of
@@ -27,12 +27,10 @@ def lock_run(run_id: object) -> Run:
 
 
 def complete_run(run: Run) -> None:
-    by_task = run.episodes.values("task").annotate(mean=Avg("reward"))
-    score = estimate(list(by_task.values_list("mean", flat=True)), run.board.reward_range)
+    score = estimate(scores_of(run).means, run.board.reward_range)
     run.n, run.errors = run.episodes.count(), run.episodes.exclude(error="").count()
     run.mean, run.low, run.high = score.mean, score.low, score.high
     flag_anomalies(run)
-    scores_of(run)
     _rate_difficulty(run, blurred(score).mean)
     _end(run, Ending.COMPLETE)
 

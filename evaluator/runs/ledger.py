@@ -15,11 +15,14 @@ from evaluator.jobs.models import Kind, State
 from evaluator.jobs.services import jobs_of
 from evaluator.runs.clearance import require_clearance
 from evaluator.runs.ending import lock_run
-from evaluator.runs.models import Run
+from evaluator.runs.models import Episode, Run
 from rlhub.engine.playing import PACE_SECONDS
 from rlhub.engine.policies import Outage, Policy
 from rlhub.engine.usage import count_tokens
 from rlhub.runner.protocol import Json
+
+GATHER_SECONDS, GATHER_CHARACTERS = 0.25, 1 << 20
+"""Episodes that end this close together are stored together, up to this much of them."""
 
 
 class RunEnded(Exception):
@@ -36,6 +39,10 @@ class Ledger:
         self._wants_to_send = self._may_send = self._is_closed = False
         self._places, self._paced_at = 0, 0.0
         self._calls_under_way = 0
+        self._gathered: list[Episode] = []
+        self._gathered_characters, self._stored_at = 0, 0.0
+        self.played = run.played
+        """By all shards, as of this one's last write."""
 
     def close(self) -> None:
         with self._notes:
@@ -45,18 +52,39 @@ class Ledger:
     @contextmanager
     def writing(self, **job_changes: Any) -> Iterator[Run]:
         """The run, locked, and saved afterwards."""
+        if self._gathered:
+            # Headway forgives earlier setbacks, so a long run survives any number of restarts.
+            job_changes = {"progress": "Playing.", "setbacks": 0, **job_changes}
         with self._lease.writing(**job_changes):
             run = lock_run(self._run.pk)
             if run.ended_at:
                 raise RunEnded
-            self.add_tokens_to(run)
+            self.settle(run)
             yield run
             run.save()
 
-    def add_tokens_to(self, run: Run) -> None:
+    def settle(self, run: Run) -> None:
+        """Add the tokens and episodes since the last write. Call with the job and run locked."""
         with self._notes:
             self._stored, self._unstored = Counter(run.tokens) + self._unstored, Counter()
             run.tokens = dict(self._stored)
+        if self._gathered and run.ended_at is None:
+            run.played += len(Episode.objects.bulk_create(self._gathered))
+            # Even one that called no model has told its submitter something.
+            if run.endpoint_id:
+                run.exposed_at = run.exposed_at or timezone.now()
+            self._stored_at = time.monotonic()
+        self._gathered, self._gathered_characters, self.played = [], 0, run.played
+
+    def record(self, episode: Episode, *, at_once: bool) -> None:
+        self._gathered.append(episode)
+        self._gathered_characters += len(episode.transcript) + len(episode.role_calls)
+        self._store_if_due(at_once or self._gathered_characters >= GATHER_CHARACTERS)
+
+    def _store_if_due(self, is_urgent: bool = False) -> None:
+        if self._gathered and (is_urgent or time.monotonic() - self._stored_at >= GATHER_SECONDS):
+            with self.writing():
+                pass
 
     def pace(self, in_play: int) -> int:
         """How many episodes this shard may have in play, so that all together keep the limit."""
@@ -71,6 +99,7 @@ class Ledger:
             with self._notes:
                 self._may_send = run.exposed_at is not None
                 self._notes.notify_all()
+        self._store_if_due()
         return self._places
 
     def _share_out(self, run: Run, in_play: int) -> int:

@@ -107,6 +107,9 @@ class Run(models.Model):
 
     state = models.CharField(choices=RunState, default=RunState.QUEUED)
     places = models.JSONField(default=dict, help_text="Each shard's part of the concurrency.")
+    taken_over = models.JSONField(
+        default=dict, db_default={}, help_text="The other shards that each one's job plays."
+    )
     played = models.PositiveIntegerField(default=0)
     tokens = models.JSONField(default=dict)
     started_at = models.DateTimeField(null=True, help_text="When the build was first given a task.")

@@ -3,21 +3,21 @@
 import json
 from contextlib import ExitStack, closing
 
-from django.utils import timezone
-
 from evaluator.builds.restoring import restore
 from evaluator.endpoints.services import KeyLost, connect
 from evaluator.jobs.leases import Lease
+from evaluator.runs import models
 from evaluator.runs.anomalies import length_of, repeats_itself
 from evaluator.runs.clearance import require_clearance
 from evaluator.runs.ending import complete_run, lock_run, stop_run
 from evaluator.runs.ledger import Ledger, Metered, RunEnded
 from evaluator.runs.models import Ending, Run, RunState
 from evaluator.runs.seats import SAMPLING, seats_of
+from evaluator.runs.shards import remaining_tasks
 from registry.errors import Forbidden
 from rlhub.engine.endpoints import EndpointRefused
 from rlhub.engine.failures import Failure
-from rlhub.engine.playing import NumberedTask, play_tasks
+from rlhub.engine.playing import play_tasks
 from rlhub.engine.policies import Policy, RandomActions
 from rlhub.engine.sandbox import Sandbox
 from rlhub.engine.session import Episode
@@ -38,13 +38,13 @@ class Stop(Exception):
 
 
 def play_shard(lease: Lease, sandbox: Sandbox) -> None:
-    run_id, _, shard = lease.job.subject.partition("/")
+    run_id = lease.job.subject.partition("/")[0]
     run = Run.objects.get(pk=run_id)
     with closing(Ledger(lease, run)) as ledger:
-        stop = _play(run, int(shard or 0), ledger, sandbox)
+        stop = _play(run, lease, ledger, sandbox)
     with lease.ending():
         run = lock_run(run_id)
-        ledger.add_tokens_to(run)
+        ledger.settle(run)
         run.save()
         is_whole = run.ended_at is None and run.played == run.planned
         if stop := stop or (_nothing_measured(run) if is_whole else None):
@@ -57,9 +57,9 @@ def give_up(subject: str, reason: str) -> None:
     stop_run(lock_run(subject.partition("/")[0]), Ending.FAILED, reason, is_hubs_fault=True)
 
 
-def _play(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> Stop | None:
+def _play(run: Run, lease: Lease, ledger: Ledger, sandbox: Sandbox) -> Stop | None:
     try:
-        _play_remaining(run, shard, ledger, sandbox)
+        _play_remaining(run, lease, ledger, sandbox)
     except RunEnded:
         pass
     except Stop as stop:
@@ -71,39 +71,23 @@ def _play(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> Stop | None
     return None
 
 
-def _play_remaining(run: Run, shard: int, ledger: Ledger, sandbox: Sandbox) -> None:
+def _play_remaining(run: Run, lease: Lease, ledger: Ledger, sandbox: Sandbox) -> None:
     with ledger.writing(progress="Restoring the build.") as stored:
         stored.state = RunState.RUNNING
     require_clearance(run)
     runnable = restore(run.board.build, sandbox)
     with ExitStack() as stack:
         policy, roles = _players(run, ledger, stack)
-        remaining = _remaining(run, shard)
+        remaining = stack.enter_context(closing(remaining_tasks(run, lease)))
         playing = play_tasks(runnable, remaining, policy, run.concurrency, roles, ledger.pace)
         for number, episode in stack.enter_context(closing(playing)):
             _require_fair(run, episode)
-            # Headway forgives earlier setbacks, so a long run survives any number of restarts.
-            with ledger.writing(progress="Playing.", setbacks=0) as stored:
-                _save(run, number, episode)
-                stored.played += 1
-                # Even one that called no model has told its submitter something.
-                if run.endpoint:
-                    stored.exposed_at = stored.exposed_at or timezone.now()
-            is_due = stored.played == HOPELESS_AFTER and not ledger.awaits_a_first_reply
-            if is_due and (stop := _nothing_measured(run)):
+            # The first ones go singly, so that some shard sees the count at which hope ends.
+            is_early = ledger.played < HOPELESS_AFTER
+            ledger.record(_as_row(run, number, episode), at_once=is_early)
+            is_due = is_early and ledger.played == HOPELESS_AFTER
+            if is_due and not ledger.awaits_a_first_reply and (stop := _nothing_measured(run)):
                 raise stop
-
-
-def _remaining(run: Run, shard: int) -> list[NumberedTask]:
-    """An episode's number is its seed: its task's position, and so on through the rollouts."""
-    count, played = run.board.taskset.count, set(run.episodes.values_list("task", "rollout"))
-    remaining: list[NumberedTask] = []
-    for position, line in enumerate(run.board.taskset.lines(), start=1):
-        if position % run.shards == shard:
-            task = json.loads(line)
-            rollouts = (one for one in range(run.rollouts) if (position, one + 1) not in played)
-            remaining += [(position + count * rollout, task) for rollout in rollouts]
-    return sorted(remaining, key=lambda numbered: numbered[0])
 
 
 def _players(run: Run, ledger: Ledger, stack: ExitStack) -> tuple[Policy, dict[str, Policy]]:
@@ -134,9 +118,10 @@ def _require_fair(run: Run, episode: Episode) -> None:
         raise Stop(Ending.INCOMPLETE, f"{episode.failure.message} So it has no score. {remedy}")
 
 
-def _save(run: Run, number: int, episode: Episode) -> None:
+def _as_row(run: Run, number: int, episode: Episode) -> models.Episode:
     rollout, position = divmod(number - 1, run.board.taskset.count)
-    run.episodes.create(
+    return models.Episode(
+        run=run,
         task=position + 1,
         rollout=rollout + 1,
         reward=run.board.error_score if episode.reward is None else episode.reward,

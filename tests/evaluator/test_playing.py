@@ -7,9 +7,10 @@ import threading
 import pytest
 from django.db import connection
 
+from evaluator.jobs.leases import LeaseLost
 from evaluator.jobs.models import Job, Kind
 from evaluator.jobs.working import work_on
-from evaluator.runs import starting
+from evaluator.runs import ledger, playing, shards, starting
 from evaluator.runs.models import Episode, Run
 from evaluator.tasks import HANDLERS
 from tests.support.api import ENVIRONMENT, LEADERBOARD, upload, upload_tasks, work
@@ -184,3 +185,52 @@ def test_a_cancelled_run_stops_without_waiting_for_its_model(start, acme, rival,
     released.set()
     shown = acme.get(run).json()
     assert (shown["ending"], shown["played"], len(model_server.requests)) == ("cancelled", 0, 2)
+
+
+def test_a_job_takes_over_waiting_shards_and_its_successor_finishes_them(
+    start, acme, model_server, monkeypatch
+):
+    def die_at_70(run, episode):
+        if len(model_server.requests) == 70:
+            raise LeaseLost  # nothing more is written, as after kill -9
+
+    monkeypatch.setattr(starting, "EPISODES_PER_SHARD", 20)
+    run = start(range(40), rollouts=2, concurrency=4)
+    Run.objects.update(concurrency=1)
+    jobs = Job.objects.filter(subject__startswith=run.rpartition("/")[2]).order_by("pk")
+    with monkeypatch.context() as dying:
+        dying.setattr(playing, "_require_fair", die_at_70)
+        work_on(jobs[1].pk, HANDLERS)
+    assert [job.state for job in jobs] == ["ended", "running", "ended", "ended"]
+    stored = acme.get(run).json()["played"]
+    assert 20 <= stored < 70
+
+    jobs.filter(state="running").update(state="queued")
+    assert played(acme, run)["mean"] == 1
+    pairs = Episode.objects.exclude(run__endpoint=None).values_list("task", "rollout")
+    assert sorted(pairs) == [(task, rollout) for task in range(1, 41) for rollout in (1, 2)]
+    assert len(model_server.requests) == 70 + 80 - stored
+
+
+def test_a_job_whose_turn_is_over_leaves_other_shards_to_the_queue(start, acme, monkeypatch):
+    monkeypatch.setattr(starting, "EPISODES_PER_SHARD", 5)
+    monkeypatch.setattr(shards, "TURN_SECONDS", 0)
+    run = start()
+    first, second = Job.objects.filter(subject__startswith=run.rpartition("/")[2]).order_by("pk")
+    work_on(first.pk, HANDLERS)
+    assert acme.get(run).json()["played"] == 5
+    work_on(second.pk, HANDLERS)
+    assert acme.get(run).json()["n"] == 10
+
+
+def test_an_outage_keeps_the_episodes_that_were_waiting_to_be_stored(
+    start, acme, model_server, monkeypatch
+):
+    monkeypatch.setattr(ledger, "GATHER_SECONDS", 3600)
+    answer = model_server.answer
+    model_server.answer = lambda one: (
+        answer(one) if len(model_server.requests) <= 25 else (401, {}, "")
+    )
+    run = played(acme, start(range(30), concurrency=1))
+    assert (run["ending"], run["played"]) == ("incomplete", 25)
+    assert Episode.objects.filter(run=run["id"]).count() == 25
