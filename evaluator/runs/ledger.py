@@ -1,5 +1,6 @@
 """What a shard tells its run's row, and learns from it: episodes, tokens, exposure and places."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -16,13 +17,14 @@ from evaluator.jobs.services import jobs_of
 from evaluator.runs.clearance import require_clearance
 from evaluator.runs.ending import lock_run
 from evaluator.runs.models import Episode, Run
-from rlhub.engine.playing import PACE_SECONDS
 from rlhub.engine.policies import Outage, Policy
 from rlhub.engine.usage import count_tokens
 from rlhub.runner.protocol import Json
 
-GATHER_SECONDS, GATHER_CHARACTERS = 0.25, 1 << 20
-"""Episodes that end this close together are stored together, up to this much of them."""
+PACE_SECONDS = 1
+BUSY_PACE_SECONDS = 0.25
+"""Between writes while episodes wait to be stored, or places are passing between shards."""
+GATHERED_CHARACTERS = 1 << 20
 
 
 class RunEnded(Exception):
@@ -37,10 +39,11 @@ class Ledger:
         self._notes = threading.Condition()
         self._stored, self._unstored = Counter[str](run.tokens), Counter[str]()
         self._wants_to_send = self._may_send = self._is_closed = False
-        self._places, self._paced_at = 0, 0.0
+        self._places, self._has_its_share = 0, False
+        self._paced_at = self._cleared_at = -math.inf
         self._calls_under_way = 0
         self._gathered: list[Episode] = []
-        self._gathered_characters, self._stored_at = 0, 0.0
+        self._gathered_characters = 0
         self.played = run.played
         """By all shards, as of this one's last write."""
 
@@ -73,24 +76,24 @@ class Ledger:
             # Even one that called no model has told its submitter something.
             if run.endpoint_id:
                 run.exposed_at = run.exposed_at or timezone.now()
-            self._stored_at = time.monotonic()
         self._gathered, self._gathered_characters, self.played = [], 0, run.played
 
     def record(self, episode: Episode, *, at_once: bool) -> None:
+        """Otherwise `pace` stores it, together with any others that end meanwhile."""
         self._gathered.append(episode)
         self._gathered_characters += len(episode.transcript) + len(episode.role_calls)
-        self._store_if_due(at_once or self._gathered_characters >= GATHER_CHARACTERS)
-
-    def _store_if_due(self, is_urgent: bool = False) -> None:
-        if self._gathered and (is_urgent or time.monotonic() - self._stored_at >= GATHER_SECONDS):
+        if at_once or self._gathered_characters >= GATHERED_CHARACTERS:
             with self.writing():
                 pass
 
     def pace(self, in_play: int) -> int:
         """How many episodes this shard may have in play, so that all together keep the limit."""
         is_asked = self._wants_to_send and not self._may_send
-        if is_asked or time.monotonic() - self._paced_at >= PACE_SECONDS:
+        if is_asked or time.monotonic() - self._cleared_at >= PACE_SECONDS:
             require_clearance(self._run)
+            self._cleared_at = time.monotonic()
+        pause = PACE_SECONDS if self._has_its_share and not self._gathered else BUSY_PACE_SECONDS
+        if is_asked or time.monotonic() - self._paced_at >= pause:
             with self.writing() as run:
                 self._places = self._share_out(run, in_play)
                 run.started_at = run.started_at or timezone.now()
@@ -99,7 +102,6 @@ class Ledger:
             with self._notes:
                 self._may_send = run.exposed_at is not None
                 self._notes.notify_all()
-        self._store_if_due()
         return self._places
 
     def _share_out(self, run: Run, in_play: int) -> int:
@@ -114,6 +116,7 @@ class Ledger:
         fair = each + (sum(subject < own for subject in others) < spare)
         places = max(min(fair, run.concurrency - sum(others.values())), 0)
         run.places = {**others, own: max(places, in_play)}
+        self._has_its_share = run.places[own] == fair
         return places
 
     def before_sending(self) -> None:

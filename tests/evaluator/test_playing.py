@@ -226,7 +226,7 @@ def test_a_job_whose_turn_is_over_leaves_other_shards_to_the_queue(start, acme, 
 def test_an_outage_keeps_the_episodes_that_were_waiting_to_be_stored(
     start, acme, model_server, monkeypatch
 ):
-    monkeypatch.setattr(ledger, "GATHER_SECONDS", 3600)
+    monkeypatch.setattr(ledger, "BUSY_PACE_SECONDS", 3600)
     answer = model_server.answer
     model_server.answer = lambda one: (
         answer(one) if len(model_server.requests) <= 25 else (401, {}, "")

@@ -11,7 +11,7 @@ from rlhub.engine.policies import Policy
 from rlhub.engine.session import LISTED_TASKS, Episode, Runnable, open_session
 from rlhub.runner.protocol import Json
 
-PACE_SECONDS = 1
+TICK_SECONDS = 0.05
 
 NumberedTask = tuple[int, Json | int]
 """A supplied task, or the position of one of the environment's own."""
@@ -34,7 +34,7 @@ def play_tasks(
 
     `policy` plays them all, or is a policy for each number. A number is its episode's seed too.
 
-    `pace` is told how many episodes are in play, once a second or more, and gives how many may be.
+    `pace` is told how many episodes are in play, many times a second, and gives how many may be.
     """
     known = tasks if isinstance(tasks, Sequence) else ()
     listed = 1 + max((task for _, task in known if isinstance(task, int)), default=0)
@@ -60,8 +60,8 @@ def play_tasks(
                     if not waiting:
                         waiting.extend(islice(later, 1))
                 if not playing:
-                    time.sleep(PACE_SECONDS)
-                for future in wait(playing, PACE_SECONDS, FIRST_COMPLETED).done:
+                    time.sleep(TICK_SECONDS)
+                for future in wait(playing, TICK_SECONDS, FIRST_COMPLETED).done:
                     numbered, episode = playing.pop(future), future.result()
                     was_stopped = isinstance(episode.failure, SandboxStopped)
                     is_stopped |= was_stopped
