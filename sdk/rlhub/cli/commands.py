@@ -5,8 +5,10 @@ import json
 import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from rlhub.cli.contents import SUMMARIES
@@ -110,6 +112,21 @@ def key_from(variable: str | None) -> str:
             "and pass the variable's name, not the key."
         )
     return key
+
+
+def together(*calls: Callable[[], Any]) -> list[Any]:
+    """Their results. Not from a pool, whose threads Ctrl-C would have to wait for."""
+
+    def settle(call: Callable[[], Any], future: Future[Any]) -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    futures = [Future[Any]() for _ in calls]
+    for pair in zip(calls, futures, strict=True):
+        threading.Thread(target=settle, args=pair, daemon=True).start()
+    return [future.result() for future in futures]
 
 
 def poll(fetch: Callable[[], Json]) -> Iterator[Json]:

@@ -3,7 +3,7 @@
 import itertools
 from argparse import Namespace
 
-from rlhub.cli.commands import REF_HELP, Commands, add_command
+from rlhub.cli.commands import REF_HELP, Commands, add_command, together
 from rlhub.cli.output import format_check, note, report, say, say_json, say_table, warn_of
 from rlhub.client import Client, Json
 from rlhub.engine.audit.report import describe_standing
@@ -70,11 +70,14 @@ def search(arguments: Namespace) -> None:
 def info(arguments: Namespace) -> None:
     client = Client()
     release = client.resolve(arguments.ref)
-    release |= client.checks(release)
-    releases = list(client.releases(arguments.ref))
-    release["versions"] = [one["version"] for one in releases]
-    release["environment"] = environment = client.environment(arguments.ref)
-    release["readme"] = client.readme(release)
+    checks, releases, environment, readme = together(
+        lambda: client.checks(release),
+        lambda: list(client.releases(arguments.ref)),
+        lambda: client.environment(arguments.ref),
+        lambda: client.readme(release),
+    )
+    versions = [one["version"] for one in releases]
+    release |= {**checks, "versions": versions, "environment": environment, "readme": readme}
     warn_of([release])
     if arguments.json:
         return say_json(release)
