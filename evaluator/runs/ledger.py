@@ -1,5 +1,6 @@
 """What a shard tells its run's row, and learns from it: episodes, tokens, exposure and places."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -15,11 +16,15 @@ from evaluator.jobs.models import Kind, State
 from evaluator.jobs.services import jobs_of
 from evaluator.runs.clearance import require_clearance
 from evaluator.runs.ending import lock_run
-from evaluator.runs.models import Run
-from rlhub.engine.playing import PACE_SECONDS
+from evaluator.runs.models import Episode, Run
 from rlhub.engine.policies import Outage, Policy
 from rlhub.engine.usage import count_tokens
 from rlhub.runner.protocol import Json
+
+PACE_SECONDS = 1
+BUSY_PACE_SECONDS = 0.25
+"""Between writes while episodes wait to be stored, or places are passing between shards."""
+GATHERED_CHARACTERS = 1 << 20
 
 
 class RunEnded(Exception):
@@ -34,8 +39,13 @@ class Ledger:
         self._notes = threading.Condition()
         self._stored, self._unstored = Counter[str](run.tokens), Counter[str]()
         self._wants_to_send = self._may_send = self._is_closed = False
-        self._places, self._paced_at = 0, 0.0
+        self._places, self._has_its_share = 0, False
+        self._paced_at = self._cleared_at = -math.inf
         self._calls_under_way = 0
+        self._gathered: list[Episode] = []
+        self._gathered_characters = 0
+        self.played = run.played
+        """By all shards, as of this one's last write."""
 
     def close(self) -> None:
         with self._notes:
@@ -45,24 +55,45 @@ class Ledger:
     @contextmanager
     def writing(self, **job_changes: Any) -> Iterator[Run]:
         """The run, locked, and saved afterwards."""
+        if self._gathered:
+            # Headway forgives earlier setbacks, so a long run survives any number of restarts.
+            job_changes = {"progress": "Playing.", "setbacks": 0, **job_changes}
         with self._lease.writing(**job_changes):
             run = lock_run(self._run.pk)
             if run.ended_at:
                 raise RunEnded
-            self.add_tokens_to(run)
+            self.settle(run)
             yield run
             run.save()
 
-    def add_tokens_to(self, run: Run) -> None:
+    def settle(self, run: Run) -> None:
+        """Add the tokens and episodes since the last write. Call with the job and run locked."""
         with self._notes:
             self._stored, self._unstored = Counter(run.tokens) + self._unstored, Counter()
             run.tokens = dict(self._stored)
+        if self._gathered and run.ended_at is None:
+            run.played += len(Episode.objects.bulk_create(self._gathered))
+            # Even one that called no model has told its submitter something.
+            if run.endpoint_id:
+                run.exposed_at = run.exposed_at or timezone.now()
+        self._gathered, self._gathered_characters, self.played = [], 0, run.played
+
+    def record(self, episode: Episode, *, at_once: bool) -> None:
+        """Otherwise `pace` stores it, together with any others that end meanwhile."""
+        self._gathered.append(episode)
+        self._gathered_characters += len(episode.transcript) + len(episode.role_calls)
+        if at_once or self._gathered_characters >= GATHERED_CHARACTERS:
+            with self.writing():
+                pass
 
     def pace(self, in_play: int) -> int:
         """How many episodes this shard may have in play, so that all together keep the limit."""
         is_asked = self._wants_to_send and not self._may_send
-        if is_asked or time.monotonic() - self._paced_at >= PACE_SECONDS:
+        if is_asked or time.monotonic() - self._cleared_at >= PACE_SECONDS:
             require_clearance(self._run)
+            self._cleared_at = time.monotonic()
+        pause = PACE_SECONDS if self._has_its_share and not self._gathered else BUSY_PACE_SECONDS
+        if is_asked or time.monotonic() - self._paced_at >= pause:
             with self.writing() as run:
                 self._places = self._share_out(run, in_play)
                 run.started_at = run.started_at or timezone.now()
@@ -85,6 +116,7 @@ class Ledger:
         fair = each + (sum(subject < own for subject in others) < spare)
         places = max(min(fair, run.concurrency - sum(others.values())), 0)
         run.places = {**others, own: max(places, in_play)}
+        self._has_its_share = run.places[own] == fair
         return places
 
     def before_sending(self) -> None:

@@ -5,10 +5,13 @@ import json
 import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any, TypeAlias
 
+from rlhub.cli.contents import SUMMARIES
 from rlhub.cli.output import note
 from rlhub.client import Client, Json
 from rlhub.errors import RlhubError, Unavailable
@@ -23,17 +26,16 @@ PATIENCE_SECONDS = 30
 def add_command(
     commands: Commands, name: str, function: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
-    """The function's docstring is the command's help."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=function.__doc__, description=function.__doc__
-    )
+    """A command's help is in contents.py. That of a group's action is its function's docstring."""
+    summary = function.__doc__ or SUMMARIES.get(name)
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(command=function, refuse=parser.error)
     return parser
 
 
-def add_group(commands: Commands, name: str, summary: str) -> Commands:
-    group: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+def add_group(commands: Commands, name: str) -> Commands:
+    group: argparse.ArgumentParser = commands.add_parser(name, description=SUMMARIES[name])
     return group.add_subparsers(metavar="ACTION", required=True)
 
 
@@ -110,6 +112,21 @@ def key_from(variable: str | None) -> str:
             "and pass the variable's name, not the key."
         )
     return key
+
+
+def together(*calls: Callable[[], Any]) -> list[Any]:
+    """Their results. Not from a pool, whose threads Ctrl-C would have to wait for."""
+
+    def settle(call: Callable[[], Any], future: Future[Any]) -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    futures = [Future[Any]() for _ in calls]
+    for pair in zip(calls, futures, strict=True):
+        threading.Thread(target=settle, args=pair, daemon=True).start()
+    return [future.result() for future in futures]
 
 
 def poll(fetch: Callable[[], Json]) -> Iterator[Json]:
