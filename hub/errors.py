@@ -1,5 +1,7 @@
 """Errors that no view answered: JSON under /api/ and /prime/api/, a page elsewhere."""
 
+import sys
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from frontend.views import error_page
@@ -7,6 +9,7 @@ from hub.prime.api import API as PRIME_API
 from hub.prime.api import prime_error_body
 from hub.prime.refusals import ANYTHING_ELSE
 from registry.api.errors import error_body
+from registry.outages import outage_behind
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -23,6 +26,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    # Django calls this while it handles the exception, be that a view's or a middleware's.
+    if outage := outage_behind(sys.exception()):
+        response = _answer(request, outage.status, outage.code, outage.message)
+        for name, value in outage.headers.items():
+            response[name] = value
+        return response
     return _answer(request, 500, "server_error", "The hub met an error, which is in its log.")
 
 

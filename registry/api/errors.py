@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import OperationalError
 from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from registry.errors import Refusal
+from registry.outages import name_of, outage_behind
 from rlhub.errors import RlhubError
 from rlhub.text import one_line
 
@@ -21,13 +21,13 @@ def error_body(code: str, message: str) -> dict[str, Any]:
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if outage := outage_behind(error):
+        logger.error("%s: %s", outage.cause, name_of(error))
+        body = error_body(outage.code, outage.message)
+        return Response(body, status=outage.status, headers=outage.headers)
     if isinstance(error, RlhubError):
         status = error.status if isinstance(error, Refusal) else 400
         return Response(error_body(error.code, str(error)), status=status)
-    if isinstance(error, OperationalError):
-        logger.error("The database failed: %s", type(error.__cause__).__name__)
-        message = "The hub's database failed: try again shortly."
-        return Response(error_body("unavailable", message), status=503)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, exceptions.APIException):
         codes, message = error.get_codes(), " ".join(_sentences(error.detail))

@@ -1,11 +1,13 @@
 """Files in requests. Each is streamed to a temporary file, and never held in memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.files.uploadhandler import TemporaryFileUploadHandler
 from rest_framework import serializers
 from rest_framework.exceptions import Throttled
 from rest_framework.request import Request
@@ -20,6 +22,19 @@ from registry.errors import TooLarge
 class Upload:
     path: Path
     filename: str
+
+
+class UploadHandler(TemporaryFileUploadHandler):
+    """Django's own leaves half a file for the garbage collector, which keeps a full disk full."""
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        try:
+            self.file.write(raw_data)
+            self.file.flush()
+        except OSError:
+            with suppress(OSError):  # closing tries the write again
+                self.file.close()
+            raise
 
 
 class UploadField(serializers.FileField):

@@ -19,7 +19,9 @@ def measure(path: Path) -> Blob:
 @transaction.atomic
 def put(blob: Blob, stream: IO[bytes]) -> Blob:
     # The lock keeps `erase_if_unused` off bytes that this transaction is about to rely on.
-    if not Blob.objects.select_for_update(no_key=True).filter(pk=blob.pk).exists():
+    is_known = Blob.objects.select_for_update(no_key=True).filter(pk=blob.pk).exists()
+    # An outage in the middle of an erasure brings the row back, and not the bytes.
+    if not (is_known and default_storage.exists(blob.storage_name)):
         stream.seek(0)
         default_storage.save(blob.storage_name, File(stream))
         Blob.objects.bulk_create([blob], ignore_conflicts=True)
