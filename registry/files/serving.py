@@ -61,7 +61,9 @@ def serve(request: HttpRequest, blob: Blob, filename: str) -> HttpResponseBase:
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{blob.size}"})
     headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{blob.size}"
     headers["Content-Length"] = str(len(span))
-    part = _read_span(blob.open(), span)
+    stream = blob.open()
+    stream.seek(span.start)  # a bucket is read here, while a failure can still set the status
+    part = _read_span(stream, span)
     return StreamingHttpResponse(part, status=206, content_type=MEDIA_TYPE, headers=headers)
 
 
@@ -78,6 +80,5 @@ def requested_span(header: str, size: int) -> range | None:
 
 def _read_span(stream: IO[bytes], span: range) -> Iterator[bytes]:
     with stream:
-        stream.seek(span.start)
         for start in span[::CHUNK_BYTES]:
             yield stream.read(min(CHUNK_BYTES, span.stop - start))
