@@ -20,10 +20,12 @@ class Client(EvaluationRoutes):
     def whoami(self) -> Json:
         return self._call("GET", "me")
 
-    def resolve(self, ref: str, *, timeout: float = 60, require: str = "") -> Json:
+    def resolve(
+        self, ref: str, *, timeout: float = 60, require: str = "", retry: bool = True
+    ) -> Json:
         """The release that a reference means now, among those that are `checked` or `audited`."""
         params = {"ref": str(Reference.parse(ref)), **({"require": require} if require else {})}
-        return self._call("GET", "resolve", params=params, timeout=timeout)
+        return self._call("GET", "resolve", params=params, timeout=timeout, retry=retry)
 
     def search(self, query: str = "", tags: Sequence[str] = (), **filters: Any) -> Iterator[Json]:
         return self._pages("environments", {"q": query, "tag": list(tags), **filters})

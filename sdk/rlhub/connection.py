@@ -2,9 +2,10 @@
 
 import itertools
 import random
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import sleep
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 import httpx
@@ -15,6 +16,19 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 RETRY_PAUSES = (0.5, 1, 2, 4, 8)
+RETRY_SECONDS = 60
+"""A call is not started again after this long, so slow failures do not add up."""
+RETRIES_OF_A_STRANGER = 1
+"""An address that has never answered is more likely wrong than restarting."""
+_PASSING_STATUSES = (502, 503, 504)
+
+
+class Interrupted(Unavailable):
+    """An outage of a kind that passes. The hub may have done what it was asked."""
+
+
+class Unreached(Interrupted):
+    """The request never left."""
 
 
 class Connection:
@@ -30,22 +44,54 @@ class Connection:
                 f"{url!r} is not a hub's address: write it like http://127.0.0.1:8000."
             ) from None
         self.url = url
+        self._has_answered = False
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(300, connect=10),
         )
 
-    def call(self, method: str, path: str, **options: Any) -> Json:
-        with self._reaching():
-            return self._parse(self._http.request(method, path, **options))
+    def call(
+        self,
+        method: str,
+        path: str,
+        *,
+        repeatable: bool = False,
+        retry: bool = True,
+        **options: Any,
+    ) -> Json:
+        """It outlasts a short outage if it is a GET, or `repeatable`: twice does no harm."""
+        if not retry:
+            return self._parse(self._send(method, path, **options))
+        return self._parse(self._persist(method, path, repeatable or method == "GET", **options))
 
     def text(self, path: str, params: Json) -> str:
+        return self._persist("GET", path, True, params=params).text
+
+    def _persist(self, method: str, path: str, repeatable: bool, **options: Any) -> httpx.Response:
+        deadline = monotonic() + RETRY_SECONDS
+        failures = 0
+        while True:
+            try:
+                return self._send(method, path, **options)
+            except Interrupted as error:
+                is_unsent = isinstance(error, Unreached)
+                if not (repeatable or is_unsent):
+                    raise Unavailable(f"{error} Look first whether it took effect.") from None
+                is_a_stranger = is_unsent and not self._has_answered
+                retries = RETRIES_OF_A_STRANGER if is_a_stranger else len(RETRY_PAUSES)
+                if failures >= retries or monotonic() > deadline:
+                    raise
+            _pause(failures)
+            failures += 1
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._reaching():
-            response = self._http.get(path, params=params)
+            response = self._http.request(method, path, **options)
+        self._has_answered = True
         if not response.is_success:
             self._parse(response)
-        return response.text
+        return response
 
     def pages(self, path: str, params: Json | None = None) -> Iterator[Json]:
         for number in itertools.count(1):
@@ -76,10 +122,17 @@ class Connection:
         try:
             yield
         except httpx.HTTPError as error:
-            raise Unavailable(
-                f"The hub at {self.url} did not answer ({str(error) or type(error).__name__}): "
-                "start it, or correct RLHUB_URL."
-            ) from None
+            what = f"did not answer ({str(error) or type(error).__name__})"
+            if self._is_of_the_store(error.request):
+                raise _store_failed(error.request, what) from None
+            kind = _kind_of(error)
+            is_known = self._has_answered or kind is Interrupted
+            remedy = "try again shortly" if is_known else "start it, or correct RLHUB_URL"
+            raise kind(f"The hub at {self.url} {what}: {remedy}.") from None
+
+    def _is_of_the_store(self, request: httpx.Request) -> bool:
+        """A download may be redirected to a bucket."""
+        return request.url.netloc != self._http.base_url.netloc
 
     def _parse(self, response: httpx.Response) -> Json:
         try:
@@ -90,13 +143,37 @@ class Connection:
             case dict() if response.is_success:
                 return body
             case {"error": {"code": Unavailable.code, "message": str(message)}}:
-                raise Unavailable(message)
+                raise Interrupted(message)
             case {"error": {"code": str(code), "message": str(message)}}:
                 raise ApiError(message, status=response.status_code, code=code)
+        status = response.status_code
+        if self._is_of_the_store(response.request):
+            raise _store_failed(response.request, f"answered with status {status}")
+        if status in _PASSING_STATUSES:
+            raise Interrupted(
+                f"The hub at {self.url} is down or restarting (status {status}): try again shortly."
+            )
         raise Unavailable(
-            f"{self.url} answered with status {response.status_code}, and not as a hub does: "
+            f"{self.url} answered with status {status}, and not as a hub does: "
             "check RLHUB_URL, or try again later."
         )
+
+
+def _kind_of(error: httpx.HTTPError) -> type[Unavailable]:
+    cause: BaseException | None = error
+    while cause := cause and (cause.__cause__ or cause.__context__):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return Unavailable
+    is_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+    return Unreached if is_unsent else Interrupted
+
+
+def _store_failed(request: httpx.Request, what: str) -> Unavailable:
+    """Without the link itself, which grants the file."""
+    return Unavailable(
+        f"The hub's file store at {request.url.netloc.decode()} {what}: "
+        "try again shortly, and tell the operator if it stays so."
+    )
 
 
 def is_transient(error: RlhubError) -> bool:
@@ -116,6 +193,10 @@ def with_retries(attempt: Callable[[], T], progress: Callable[[], int] = int) ->
                 failures, best = 0, progress()
             if not is_transient(error) or failures == len(RETRY_PAUSES):
                 raise
-        # The system's generator: ranks seed `random` alike, and would all come back at once.
-        sleep(RETRY_PAUSES[failures] * random.SystemRandom().uniform(0.5, 1))
+        _pause(failures)
         failures += 1
+
+
+def _pause(failures: int) -> None:
+    # The system's generator: ranks seed `random` alike, and would all come back at once.
+    sleep(RETRY_PAUSES[failures] * random.SystemRandom().uniform(0.5, 1))

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from rlhub.atomic import write_atomically
@@ -27,12 +28,13 @@ def find_release(client: Client, ref: str, known: Json | None = None, *, require
         if last is None:
             raise not_cached(str(reference))
         return last
+    ask = partial(client.resolve, ref, require=require, retry=False)
     try:
         # A pin cannot have moved, so it is not worth waiting for: the hub can only add a warning.
         if last and reference.is_exact:
-            release = client.resolve(ref, timeout=CACHED_PATIENCE_SECONDS, require=require)
+            release = ask(timeout=CACHED_PATIENCE_SECONDS)
         else:
-            release = with_retries(lambda: client.resolve(ref, require=require))
+            release = with_retries(ask)
     except RlhubError as error:
         if last is None or not is_transient(error):
             with suppress(OSError):
