@@ -16,6 +16,7 @@ from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.launching import launch
 from rlhub.engine.policies import Policy, RandomActions, stand_ins
 from rlhub.engine.proxy import Proxy
+from rlhub.engine.room import writing_to
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.engine.tickets import Ticket
 from rlhub.packages.frameworks import GYMNASIUM
@@ -132,7 +133,8 @@ class Session:
     def freeze(self) -> FrozenData:
         """What it has downloaded through this session's proxy."""
         assert self._proxy is not None
-        self._ask({"op": "freeze", "descriptor": self._archive.fileno()}, _stopwatch())
+        with writing_to(cache_area("data")):
+            self._ask({"op": "freeze", "descriptor": self._archive.fileno()}, _stopwatch())
         self._process.stop()  # or it could still change the archive
         is_too_large = Path(self._archive.name).stat().st_size > 2 * self._proxy.limit_mb << 20
         if is_too_large or self._proxy.is_over:

@@ -15,6 +15,7 @@ from rlhub.engine.failures import Failure
 from rlhub.engine.launching import launch
 from rlhub.engine.programs import Python
 from rlhub.engine.proxy import Proxy, allowed_hosts
+from rlhub.engine.room import writing_to
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import open_tar
@@ -38,9 +39,9 @@ def build_from_url(requirement: Requirement, python: Python, sandbox: Sandbox) -
         raise Failure(f"The subdirectory of {requirement.name} is no folder in its repository.")
     with tempfile.TemporaryDirectory(dir=cache_area("sdists")) as folder:
         archive = Path(folder, "clone.tar.gz")
-        _clone(
-            requirement, [url["repository"], url["revision"] or "HEAD"], archive, python, sandbox
-        )
+        what = [url["repository"], url["revision"] or "HEAD"]
+        with writing_to(Path(folder)):
+            _clone(requirement, what, archive, python, sandbox)
         project = f"{_commit_of(archive)}/{subdirectory}"
         identity = f"{url['repository']} {project}"
         return build_from_archive(requirement.name, archive, identity, python, sandbox, project)

@@ -25,6 +25,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from rlhub.cache import cache_area
+from rlhub.disks import LEAST_ROOM, no_room_in, room_in, tells_of_no_room
 from rlhub.engine.build.wheels import LockedWheel, cache_wheel
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
@@ -101,6 +102,8 @@ def _compile(requirements: Sequence[str], python: Python, *options: str) -> byte
     log = answer.stderr.decode(errors="replace")
     if answer.returncode == 0:
         return answer.stdout
+    if tells_of_no_room(log) and room_in(cache_area("uv")) < LEAST_ROOM:
+        raise no_room_in(cache_area("uv"))
     if _NETWORK_TROUBLE.search(log):
         raise _index_is_down()
     if "(os error " in log:

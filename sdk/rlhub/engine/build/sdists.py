@@ -15,6 +15,7 @@ from rlhub.engine.build.requirements import applicable
 from rlhub.engine.build.wheels import LockedWheel
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python
+from rlhub.engine.room import writing_to
 from rlhub.engine.sandbox import Command, Sandbox
 from rlhub.errors import InvalidPackage
 from rlhub.packages.archives import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, open_tar
@@ -55,7 +56,8 @@ def build_from_archive(
                 readable=[uv, python.prefix, archive, *(tool.path for tool in tools)],
                 writable=[Path(result.name)],
             )
-            sandbox.run(command, doing=f"Building {name} from source", seconds=BUILD_SECONDS)
+            with writing_to(folder):
+                sandbox.run(command, doing=f"Building {name} from source", seconds=BUILD_SECONDS)
             _take_wheel(Path(result.name), folder, name)
 
     key = cache_key([name, identity, python.version, type(sandbox).__name__])

@@ -18,6 +18,7 @@ from rlhub.engine.build.resolve import Lock
 from rlhub.engine.build.wheels import LockedWheel
 from rlhub.engine.failures import Failure
 from rlhub.engine.programs import Python, provide_python
+from rlhub.engine.room import writing_to
 from rlhub.engine.sandbox import Command, Sandbox
 
 INSTALL_SECONDS = 1200
@@ -86,7 +87,7 @@ def forget_wheel(wheel: LockedWheel) -> None:
 def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, link: str) -> Path:
     def fill(folder: Path) -> None:
         paths = [wheel.path for wheel in wheels]
-        if sum(map(_unpacked_bytes, paths)) > MAX_INSTALLED_BYTES:
+        if (unpacked := sum(map(_unpacked_bytes, paths))) > MAX_INSTALLED_BYTES:
             raise Failure(f"Its dependencies unpack to over {MAX_INSTALLED_BYTES >> 30} GiB.")
         uv = Path(find_uv_bin()).resolve()
         site = _site_packages(folder, python)
@@ -95,7 +96,8 @@ def _install(wheels: Sequence[LockedWheel], python: Python, sandbox: Sandbox, li
             readable=[uv, python.prefix, *paths],
             writable=[folder],
         )
-        sandbox.run(command, doing="Installing", seconds=INSTALL_SECONDS)
+        with writing_to(folder, needs=2 * unpacked):
+            sandbox.run(command, doing="Installing", seconds=INSTALL_SECONDS)
 
     identity = [str(python.executable), link, *(wheel.digest for wheel in wheels)]
     key = cache_key([*identity, type(sandbox).__name__])
