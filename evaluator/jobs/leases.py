@@ -1,6 +1,7 @@
 """A worker's hold on a job. Writes go through it, so a worker that lost the job changes nothing."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
@@ -9,13 +10,15 @@ from typing import Any
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.models import F, QuerySet, TextField, Value
-from django.db.models.functions import Concat, Now, Right
+from django.db.models.functions import Concat, Least, Now, Right
 
 from evaluator.jobs.models import Job, State
+from registry.outages import outage_behind
 from rlhub.text import printable
 
 LEASE = timedelta(seconds=30)
 HEARTBEAT_SECONDS = 5
+RECONNECT_SECONDS = 1
 MAX_LOG_CHARACTERS = 32_000
 
 
@@ -62,6 +65,25 @@ class Lease:
     def ending(self) -> AbstractContextManager[None]:
         """The job's last transaction."""
         return self.writing(state=State.ENDED, progress="")
+
+    def hand_back(self, progress: str, pause: timedelta) -> None:
+        """After an outage: wait for the database, and undo a setback for a lease that lapsed."""
+        job = self.job
+        untaken = Job.objects.filter(pk=job.pk, attempt=job.attempt).exclude(state=State.ENDED)
+        while True:
+            try:
+                untaken.update(
+                    state=State.QUEUED,
+                    progress=progress,
+                    setbacks=Least("setbacks", job.setbacks),
+                    due_at=Now() + pause,
+                )
+                return
+            except DatabaseError as error:
+                if not outage_behind(error):
+                    raise
+            connection.close()
+            time.sleep(RECONNECT_SECONDS)
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:

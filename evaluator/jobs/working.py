@@ -1,11 +1,13 @@
 """What a worker does with a job, whatever its kind."""
 
 import logging
+import tempfile
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from django.db import close_old_connections
 from django.db.models import F
@@ -13,11 +15,15 @@ from django.db.models.functions import Now
 
 from evaluator.jobs.leases import Lease, LeaseLost
 from evaluator.jobs.models import State
+from registry.outages import name_of, outage_behind
+from rlhub.cache import cache_area
+from rlhub.disks import LEAST_ROOM, no_room_in, room_in
 from rlhub.engine.sandbox import Limits, Sandbox, open_sandbox
 from rlhub.errors import RlhubError
 
 MAX_SETBACKS = 8
 PAUSE = timedelta(seconds=15)
+OUTAGE_PAUSE, LONGEST_OUTAGE_PAUSE = timedelta(seconds=5), timedelta(minutes=2)
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +39,28 @@ class Handler:
 def work_on(job_id: int, handlers: dict[str, Handler]) -> None:
     lease = Lease.claim(job_id)
     if lease is not None:
-        with suppress(LeaseLost), lease.kept_alive():
+        with suppress(LeaseLost), lease.kept_alive(), _outlasting_outages(lease):
+            _require_room()
             _attempt(lease, handlers[lease.job.kind])
+
+
+@contextmanager
+def _outlasting_outages(lease: Lease) -> Iterator[None]:
+    """Not a setback: the job waits for as long as a store is down or full."""
+    try:
+        yield
+    except Exception as error:
+        if not (outage := outage_behind(error)):
+            raise
+        logger.warning("%s, so job %s waits: %s", outage.cause, lease.job.pk, name_of(error))
+        pause = min(OUTAGE_PAUSE * lease.job.attempt, LONGEST_OUTAGE_PAUSE)
+        lease.hand_back(f"Waiting. {outage.cause}.", pause)
+
+
+def _require_room() -> None:
+    for folder in (cache_area("wheels"), Path(tempfile.gettempdir())):
+        if room_in(folder) < LEAST_ROOM:
+            raise no_room_in(folder)
 
 
 def _attempt(lease: Lease, handler: Handler) -> None:
@@ -54,9 +80,11 @@ def _attempt(lease: Lease, handler: Handler) -> None:
         handler.work(lease, sandbox)
     except LeaseLost:
         raise
-    except RlhubError as problem:
-        _put_back(lease, str(problem), setbacks=1)
     except Exception as error:
+        if outage_behind(error):
+            raise
+        if isinstance(error, RlhubError):
+            return _put_back(lease, str(error), setbacks=1)
         # An exception's message may quote a held-out task or a key; its frames cannot.
         frames = "".join(traceback.format_tb(error.__traceback__))
         logger.error("Job %s raised %s at\n%s", job.pk, type(error).__name__, frames)
