@@ -7,7 +7,6 @@ only PostgreSQL, the broker and the bucket.
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -16,12 +15,11 @@ import psutil
 import psycopg
 import redis
 
-from evaluator.jobs.models import Queue
 from rlhub import Client
 from rlhub.cache import SHARED, cache_area
 from rlhub.engine.programs import provide
 from tests.support.parts import Part, answers, free_port
-from tests.support.running_hub import MANAGE, ROOT, RunningHub, wait_for
+from tests.support.running_hub import MANAGE, RunningHub
 from tests.support.s3 import S3Server
 
 

@@ -29,7 +29,8 @@ class Part:
         self._cwd, self.process = cwd or log.parent, None
 
     def __enter__(self):
-        self.launch()
+        if not self.is_running:
+            self.launch()
         return self
 
     def __exit__(self, *_):
