@@ -6,11 +6,12 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
+from packaging.utils import canonicalize_version
 
 from evaluator.runs.self_reports import report_score
 from hub.prime.models import Evaluation, Status
 from hub.prime.samples import Sample, read_samples, require_room, rewards_by_task
-from registry.environments.models import Release
+from registry.environments.models import BULKY_FIELDS, Release
 from registry.environments.selectors import require_unquarantined, visible_environments
 from registry.errors import Conflict, NotFound
 from registry.owners.models import Scope, User
@@ -33,8 +34,7 @@ def evaluations_of(actor: User) -> QuerySet[Evaluation]:
     return related.defer(
         "release__readme",
         "release__metadata",
-        "release__environment__readme",
-        "release__environment__search_vector",
+        *(f"release__environment__{name}" for name in BULKY_FIELDS),
     )
 
 
@@ -73,10 +73,23 @@ def require_reportable(actor: User, evaluation: Evaluation) -> None:
 
 @transaction.atomic
 def start_over(
-    *, actor: User, evaluation: Evaluation, model: str, sampling: Json, conditions: str
+    *,
+    actor: User,
+    evaluation: Evaluation,
+    version: str,
+    model: str,
+    sampling: Json,
+    conditions: str,
 ) -> None:
     """For `--eval-id`, which sends every sample again. The score stands until they are all here."""
     require_reportable(actor, evaluation)
+    release = evaluation.release
+    others = release.environment.releases.exclude(pk=release.pk)
+    if other := others.filter(canonical_version=canonicalize_version(version)).first():
+        raise Conflict(
+            f"That evaluation is of {release}, and these results are of {other.version}: "
+            "push them without --eval-id."
+        )
     evaluation = _lock(evaluation)
     evaluation.model, evaluation.sampling, evaluation.conditions = model, sampling, conditions
     _set_status(evaluation, Status.RUNNING)
