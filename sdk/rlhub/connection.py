@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic, sleep
@@ -123,16 +122,16 @@ class Connection:
             yield
         except httpx.HTTPError as error:
             what = f"did not answer ({str(error) or type(error).__name__})"
-            if self._is_of_the_store(error.request):
+            if _is_to_the_store(error.request):
                 raise _store_failed(error.request, what) from None
-            kind = _kind_of(error)
-            is_known = self._has_answered or kind is Interrupted
+            if "CERTIFICATE_VERIFY_FAILED" in what:
+                remedy = "correct RLHUB_URL, or set SSL_CERT_FILE to its authority's certificate"
+                raise Unavailable(f"The hub at {self.url} {what}: {remedy}.") from None
+            is_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            kind = Unreached if is_unsent else Interrupted
+            is_known = self._has_answered or not is_unsent
             remedy = "try again shortly" if is_known else "start it, or correct RLHUB_URL"
             raise kind(f"The hub at {self.url} {what}: {remedy}.") from None
-
-    def _is_of_the_store(self, request: httpx.Request) -> bool:
-        """A download may be redirected to a bucket."""
-        return request.url.netloc != self._http.base_url.netloc
 
     def _parse(self, response: httpx.Response) -> Json:
         try:
@@ -147,7 +146,7 @@ class Connection:
             case {"error": {"code": str(code), "message": str(message)}}:
                 raise ApiError(message, status=response.status_code, code=code)
         status = response.status_code
-        if self._is_of_the_store(response.request):
+        if _is_to_the_store(response.request):
             raise _store_failed(response.request, f"answered with status {status}")
         if status in _PASSING_STATUSES:
             raise Interrupted(
@@ -159,13 +158,9 @@ class Connection:
         )
 
 
-def _kind_of(error: httpx.HTTPError) -> type[Unavailable]:
-    cause: BaseException | None = error
-    while cause := cause and (cause.__cause__ or cause.__context__):
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return Unavailable
-    is_unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-    return Unreached if is_unsent else Interrupted
+def _is_to_the_store(request: httpx.Request) -> bool:
+    """A download may be redirected to a bucket, even at the hub's own address."""
+    return "X-Amz-Signature" in request.url.params
 
 
 def _store_failed(request: httpx.Request, what: str) -> Unavailable:

@@ -4,12 +4,15 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import certifi
+import httpx
 import pytest
 
+from rlhub.digests import digest_of_bytes
 from tests.support.cluster import Cluster
 from tests.support.model_server import ModelServer, observed
 from tests.support.packages import make_wheel, stepper
-from tests.support.running_hub import wait_for
+from tests.support.running_hub import one_line_failure, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
@@ -60,14 +63,22 @@ def evaluate(cluster, model):
     return lambda *more: cluster.json("eval", "admin/aim", *flags, *more)
 
 
-def test_a_release_is_pushed_checked_pulled_and_run(cluster, evaluate, tmp_path):
+def test_a_release_is_pushed_checked_pulled_and_run_through_tls(cluster, evaluate, tmp_path):
     assert cluster.release["verdict"] == "pass"
-    assert cluster.release["url"].startswith(cluster.url)
+    download = httpx.get(cluster.release["url"], follow_redirects=True)
+    assert str(download.url).startswith(f"{cluster.url}/-/s3/")
+    assert digest_of_bytes(download.content) == cluster.release["digest"]
+    assert "Strict-Transport-Security" in download.history[0].headers
     cache = {"RLHUB_CACHE_DIR": str(tmp_path / "cache")}
     cluster.json("pull", "admin/aim", "--target", tmp_path / "pulled", variables=cache)
     assert (tmp_path / "pulled/aim.py").read_text() == stepper()["code"]
     run = evaluate("--wait")
     assert (run["mean"], run["n"], run["errors"]) == (1, 6, 0)
+
+
+def test_a_certificate_that_is_not_trusted_gets_one_line(cluster):
+    refused = cluster.rlhub("search", variables={"SSL_CERT_FILE": certifi.where()})
+    assert "SSL_CERT_FILE" in one_line_failure(refused)
 
 
 def test_a_new_worker_plays_from_the_bucket_without_the_package_index(

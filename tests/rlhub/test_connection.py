@@ -108,7 +108,7 @@ def test_a_refusal_is_waited_out_only_at_an_address_that_has_answered(server, pa
 
 def test_a_bucket_that_is_down_is_named_without_its_link(server, nobody, tmp_path, monkeypatch):
     monkeypatch.setenv("RLHUB_CACHE_DIR", str(tmp_path))
-    server.answers = [(302, f"http://{nobody}/a?signature=secret")] * 20
+    server.answers = [(302, f"http://{nobody}/a?X-Amz-Signature=secret")] * 20
     with pytest.raises(RlhubError, match=f"file store at {nobody} did not answer") as raised:
         server.client.fetch(FILE)
     assert "secret" not in str(raised.value)

@@ -4,12 +4,15 @@ A proxy with TLS stands before one `web`. It and each `worker` have folders of t
 only PostgreSQL, the broker and the bucket.
 """
 
+import json
 import os
 import pwd
 import shutil
+import ssl
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import psycopg
@@ -19,7 +22,7 @@ from rlhub import Client
 from rlhub.cache import SHARED, cache_area
 from rlhub.engine.programs import provide
 from tests.support.parts import Part, answers, free_port
-from tests.support.running_hub import MANAGE, RunningHub
+from tests.support.running_hub import MANAGE, ROOT, RunningHub
 from tests.support.s3 import S3Server
 
 
@@ -80,6 +83,42 @@ class Broker(Part):
         return False
 
 
+class Proxy(Part):
+    """Caddy with the very file that is deployed, and an authority of its own."""
+
+    def __init__(self, folder, *, web, s3):
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"https://{address.replace('127.0.0.1', 'localhost')}"
+        self.authority = folder / "caddy/pki/authorities/local/root.crt"
+        options = ["local_certs", "default_bind 127.0.0.1", "auto_https disable_redirects"]
+        variables = {
+            "PATH": os.environ["PATH"],
+            **dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder)),
+            "CADDY_OPTIONS": "\n".join(options),
+            "HUB_PUBLIC_URL": self.url,
+            "WEB_ADDRESS": web,
+            "S3_ADDRESS": s3,
+        }
+        caddy, file = provide("caddy") / "bin/caddy", f"--config={ROOT}/deploy/Caddyfile"
+        plan = subprocess.check_output([caddy, "adapt", file], env=variables)
+        _require_no_outside_effect(json.loads(plan), address)
+        super().__init__([caddy, "run", file], variables, folder.with_suffix(".log"), self._answers)
+
+    def _answers(self):
+        return self.authority.exists() and answers(
+            f"{self.url}/-/ready", verify=ssl.create_default_context(cafile=self.authority)
+        )
+
+
+def _require_no_outside_effect(plan, address):
+    apps = plan["apps"]
+    assert plan["admin"]["disabled"]
+    assert [server["listen"] for server in apps["http"]["servers"].values()] == [[address]]
+    assert apps["pki"]["certificate_authorities"]["local"]["install_trust"] is False
+    [policy] = apps["tls"]["automation"]["policies"]
+    assert policy["issuers"] == [{"module": "internal"}]
+
+
 class Role(Part):
     """`web` or `worker`, with its data, cache and temporary files in `folder`."""
 
@@ -131,13 +170,23 @@ class Cluster(RunningHub):
 
     def _start_web(self):
         port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
+        s3 = self.variables["AWS_ENDPOINT_URL"].removeprefix("http://")
+        self.proxy = Proxy(self.folder / "proxy", web=f"127.0.0.1:{port}", s3=s3)
+        self.url = self.proxy.url
+        self.variables |= {
+            "HUB_PUBLIC_URL": self.url,
+            "HUB_HTTPS_ONLY": "true",
+            "HUB_S3_LINK_PREFIX": "/-/s3",
+        }
         ready = f"http://127.0.0.1:{port}/-/ready"
         web = Role(
             self.folder / "web", ["web", f"--port={port}"], self.variables, lambda: answers(ready)
         )
         self.web = self._stack.enter_context(web)
         web.wait_until_ready()
+        self._stack.enter_context(self.proxy).wait_until_ready()
+        # For the test's clients. The parts keep the variables from before, and the machine's trust.
+        self._stack.enter_context(patch.dict(os.environ, SSL_CERT_FILE=str(self.proxy.authority)))
         self.client = Client(self.url, self.token)
 
     def add_worker(self, *queues, variables=None):

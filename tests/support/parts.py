@@ -45,6 +45,7 @@ class Part:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                start_new_session=True,  # a frozen one would get SIGHUP if our shell ended
             )
 
     @property
