@@ -266,6 +266,7 @@ def test_nothing_is_lost_whichever_part_fails(drill):
     print(*sorted(set(traffic.errors)), sep="\n")
 
     assert [error for _, error in traffic.errors if not CLEAR.fullmatch(error)] == []
+    assert 'request: "' not in hub.web.log.read_text()  # nginx would quote links, which are secrets
     for ref in traffic.pushed:
         traffic.download(hub.client, ref)
     assert {hub.verdict(ref) for ref in drill.environments} == {"pass"}

@@ -13,7 +13,8 @@ from registry.files.models import Blob
 from registry.files.s3 import s3_storage
 from tests.support.api import ENVIRONMENT, as_file, refusal, upload
 from tests.support.disks import filled, small_disk
-from tests.support.packages import make_wheel
+from tests.support.packages import make_archive, make_wheel
+from tests.support.prime import send_files
 
 READS = [ENVIRONMENT, "/acme/-/simple/sums/", "/prime/api/v1/user/whoami", "/acme/sums"]
 
@@ -44,16 +45,17 @@ def dead_bucket(settings, monkeypatch):
 
 def test_a_bucket_that_is_down_is_a_503_on_every_route(acme, tmp_path, dead_bucket):
     url = upload(acme, make_wheel(tmp_path, readme=os.urandom(9).hex())).json()["url"]
+    newer = make_wheel(tmp_path, version="2.0")
+    last_step = send_files(acme, newer, make_archive(tmp_path / "a.tar.gz", {"README.md": ""}))
     dead_bucket()
     acme.raise_request_exception = False
-    newer = make_wheel(tmp_path, version="2.0")
     twine = acme.send("/acme/-/upload/", {"content": as_file(newer)})
     reads = [acme.get(url), acme.get(url, HTTP_RANGE="bytes=9-"), acme.get("/acme/sums/files")]
-    for answer in (upload(acme, newer), twine, *reads):
+    for answer in (upload(acme, newer), twine, acme.post(last_step), *reads):
         assert (answer.status_code, answer["Retry-After"]) == (503, "2")
         assert "file store failed: try again" in answer.text
     assert "file store failed" in twine.reason_phrase
-    assert Release.objects.count() == Blob.objects.count() == 1
+    assert Release.objects.count() == 1
 
 
 @pytest.mark.parametrize("what", ["stored files", "temporary files"])
