@@ -6,6 +6,7 @@ import sys
 from hub.data_directory import DataDirectory
 from hub.embedded.programs import VALKEY
 from hub.embedded.supervisor import Service, Supervisor
+from rlhub.engine.eviction import cache_limit_bytes
 from rlhub.engine.programs import provide
 from rlhub.engine.proxy import DEFAULT_HOSTS, allowed_hosts
 from rlhub.engine.sandbox import Limits, open_sandbox
@@ -33,6 +34,7 @@ def worker(queue: str, jobs_at_once: int) -> Service:
 def check_job_settings() -> None:
     """So that a slip is told at the start, and not by every job."""
     Limits.from_environment()
+    cache_limit_bytes()
     for variable in DEFAULT_HOSTS:
         allowed_hosts(variable)
 

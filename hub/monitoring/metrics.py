@@ -58,7 +58,7 @@ def _queues() -> list[GaugeMetricFamily]:
     jobs = GaugeMetricFamily("hub_jobs", "Jobs that have not ended.", labels=["queue", "state"])
     ages = GaugeMetricFamily("hub_oldest_queued_job_seconds", "Its age.", labels=["queue"])
     workers = GaugeMetricFamily("hub_workers", "Workers that are alive.", labels=["queue"])
-    unended, now = list(open_jobs().only("kind", "state", "created_at")), timezone.now()
+    unended, now = list(open_jobs().only("queue", "state", "created_at")), timezone.now()
     alive = Worker.objects.filter(seen_at__gt=Now() - WORKER_SILENCE)
     for queue in Queue.values:
         own = [job for job in unended if job.queue == queue]
