@@ -1,6 +1,16 @@
 import os
+import re
 
 _OF_THE_MACHINE = ("RLHUB_CACHE_DIR", "RLHUB_CONDA_CHANNEL", "RLHUB_PACKAGE_INDEX")
+_FENCE = """
+import sys
+def _fence(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        address = arguments[1] if event == "socket.connect" else arguments
+        if isinstance(address, tuple) and "%%s:%%s" %% address[:2] not in %r:
+            raise PermissionError(f"{address[:2]} is not a server of this test")
+sys.addaudithook(_fence)
+"""
 
 
 def isolate_from_real_hubs():
@@ -12,3 +22,8 @@ def isolate_from_real_hubs():
     # Builds reach only the servers that a test starts and allows.
     os.environ.update(RLHUB_DATA_HOSTS="", RLHUB_GIT_HOSTS="")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # they start hundreds of interpreters
+
+
+def fenced(script, *addresses):
+    """Frameworks have default hosts. This script's Python reaches only the URLs that are named."""
+    return _FENCE % re.findall(r"http://([\d.]+:\d+)", " ".join([script, *addresses])) + script

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from tests.support.isolation import fenced
 from tests.support.running_hub import PATIENCE_SECONDS
 from tests.support.trainer import make_virtualenv
 
@@ -59,7 +60,7 @@ class Prime:
 
     def python(self, script):
         """`prime env install` exits with 0 even if uv failed, so tests ask the virtualenv."""
-        return self._run([self.virtualenv / "bin/python", "-c", script]).stdout.strip()
+        return self._run([self.virtualenv / "bin/python", "-c", fenced(script)]).stdout.strip()
 
     def _run(self, command, variables=None):
         return subprocess.run(

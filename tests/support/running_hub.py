@@ -13,6 +13,7 @@ import httpx
 import psutil
 
 from rlhub import Client
+from tests.support.isolation import fenced
 
 ROOT = Path(__file__).parents[2]
 RLHUB = Path(sys.executable).with_name("rlhub")
@@ -100,9 +101,11 @@ class RunningHub:
     def python(self, virtualenv, script, variables=None):
         """Run a script as a trainer does, in a virtualenv from `make_virtualenv(with_sdk=True)`."""
         login = {"RLHUB_URL": self.url, "RLHUB_TOKEN": self.token}
+        variables = login | (variables or {})
+        script = fenced(f"import rlhub\n{script}", *variables.values())
         return subprocess.run(
-            [virtualenv / "bin/python", "-c", f"import rlhub\n{script}"],
-            env={**os.environ, **login, **(variables or {})},
+            [virtualenv / "bin/python", "-c", script],
+            env=os.environ | variables,
             cwd=virtualenv,
             capture_output=True,
             text=True,

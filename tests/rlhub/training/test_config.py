@@ -11,6 +11,7 @@ from uv import find_uv_bin
 
 from rlhub.cli import configuring, main
 from rlhub.training.prime_rl import REVISIONS
+from tests.support.isolation import fenced
 from tests.support.kinds import V1_CONVERSATION
 from tests.support.packages import V1, make_wheel, stepper
 from tests.support.trainer import make_virtualenv
@@ -179,6 +180,6 @@ def test_verifiers_itself_accepts_the_environment_table(config, tmp_path):
         "print(env.user.runtime.type, env.assistant.runtime.type, env.assistant.harness.id)"
     )
     read = subprocess.check_output(
-        [python, "-c", script], input=json.dumps(source["env"]), text=True
+        [python, "-c", fenced(script)], input=json.dumps(source["env"]), text=True
     )
     assert read.split() == ["subprocess", "subprocess", "null"]
