@@ -44,6 +44,9 @@ class Outage:
         return f"{self.cause}: {remedy}."
 
 
+FULL_DISK = Outage("disk", is_full=True)
+
+
 def outage_behind(error: BaseException | None) -> Outage | None:
     match error:
         case OperationalError() | InterfaceError() | InternalError():
@@ -56,7 +59,7 @@ def outage_behind(error: BaseException | None) -> Outage | None:
         case BrokerError():
             return Outage("broker")
         case OSError() | Unavailable() if is_about_room(error):
-            return Outage("disk", is_full=True)
+            return FULL_DISK
         case OSError(errno=errno.EIO | errno.EROFS):
             return Outage("disk")
     return None

@@ -16,10 +16,10 @@ from django.db.models.functions import Now
 from evaluator.jobs.leases import Lease, LeaseLost
 from evaluator.jobs.models import MAX_SETBACKS, State
 from evaluator.jobs.services import wake_held
-from registry.outages import name_of, outage_behind
+from registry.outages import FULL_DISK, name_of, outage_behind
 from rlhub.cache import cache_area
 from rlhub.disks import LEAST_ROOM, no_room_in, room_in
-from rlhub.engine.eviction import cache_limit_bytes, evict
+from rlhub.engine.eviction import cache_bytes, cache_limit_bytes, evict
 from rlhub.engine.holds import holding
 from rlhub.engine.sandbox import Limits, Sandbox, open_sandbox
 from rlhub.errors import RlhubError
@@ -47,8 +47,12 @@ def work_on(job_id: int, handlers: dict[str, Handler], queue: str | None = None)
         _attempt(lease, handlers[lease.job.kind])
     if lease.job.owner_id:
         wake_held(lease.job.owner_id, lease.job.queue)
+    _trim_cache(cache_limit_bytes)
+
+
+def _trim_cache(limit_bytes: Callable[[], int]) -> None:
     try:
-        evict(cache_limit_bytes())
+        evict(limit_bytes())
     except (RlhubError, OSError) as problem:
         logger.error("The cache was not trimmed. %s", problem)
 
@@ -62,6 +66,8 @@ def _outlasting_outages(lease: Lease) -> Iterator[None]:
         if not (outage := outage_behind(error)):
             raise
         logger.warning("%s, so job %s waits: %s", outage.cause, lease.job.pk, name_of(error))
+        if outage == FULL_DISK:  # it may be smaller than the cache's cap
+            _trim_cache(lambda: cache_bytes() // 2)
         pause = min(OUTAGE_PAUSE * lease.job.attempt, LONGEST_OUTAGE_PAUSE)
         lease.hand_back(f"Waiting. {outage.cause}.", pause)
 

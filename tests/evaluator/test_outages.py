@@ -9,6 +9,7 @@ from evaluator.jobs.services import enqueue, sweep
 from evaluator.jobs.working import Handler, work_on
 from rlhub.engine.build import Lock, LockedWheel, install
 from rlhub.engine.failures import Failure
+from rlhub.engine.holds import held_folder, holding
 from rlhub.engine.programs import provide_python
 from rlhub.engine.room import writing_to
 from rlhub.engine.sandbox import Command
@@ -46,6 +47,21 @@ def test_a_worker_with_a_full_disk_starts_no_job(acme, cache):
     with filled(cache):
         outcome = outcome_of(lambda lease, sandbox: lease.announce("Begun."), acme.user.owner)
     assert outcome == (State.QUEUED, 0, "Waiting. The hub's disk is full.")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_disk_that_the_cache_has_filled_is_freed_of_the_older_builds(acme, cache):
+    def fill(folder):
+        (folder / "content").write_bytes(bytes(12 << 20))
+
+    with holding():
+        builds = [held_folder("virtualenvs", letter * 32, fill) for letter in "abcd"]
+    with filled(cache):
+        outcome_of(lambda lease, sandbox: None, acme.user.owner)
+        assert [build.exists() for build in builds] == [False, False, True, True]
+        work = Handler(lambda lease, sandbox: lease.announce("Begun."), None)
+        work_on(Job.objects.get().pk, {Kind.RUN: work})
+    assert Job.objects.get().progress == "Begun."
 
 
 def test_a_disk_that_fills_during_an_install_is_not_the_packages_failure(cache, sandbox, tmp_path):

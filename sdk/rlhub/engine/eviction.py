@@ -29,6 +29,10 @@ def cache_limit_bytes() -> int:
     return int(value) << 20
 
 
+def cache_bytes() -> int:
+    return sum(entry.size for entry in _entries())
+
+
 def evict(limit_bytes: int) -> None:
     """What any process holds stays, even if that leaves the cache over its limit."""
     entries = sorted(_entries())
@@ -71,5 +75,6 @@ def _size_of(folder: Path) -> int:
             with suppress(OSError):
                 size += Path(parent, name).lstat().st_blocks * 512
     if _used_at(folder):  # or it went while it was measured
-        note.write_text(str(size))
+        with suppress(OSError):  # a full disk is when the size is most wanted
+            note.write_text(str(size))
     return size
