@@ -6,14 +6,17 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from hub import errors
 from hub.monitoring.health import healthz
+from registry.api.schema import KeptSchema
 
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 admin.site.site_header = admin.site.site_title = "Environments Hub"
 admin.site.unregister(Group)  # teams take their place
 
+schema_view = SpectacularJSONAPIView.as_view(generator_class=KeptSchema)
+
 urlpatterns = [
     path("healthz", healthz),
-    path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(), name="openapi"),
+    path("api/v1/openapi.json", schema_view, name="openapi"),
     path("api/v1/", include("registry.urls")),
     path("api/v1/", include("evaluator.urls")),
     path("prime/", include("hub.prime.urls")),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema, inline_serializer
 from rest_framework import serializers
@@ -72,3 +73,15 @@ def _page_shape(item: Shape) -> serializers.Serializer[Any]:
         "results": item(many=True),
     }
     return inline_serializer(f"{item.__name__.removesuffix('Serializer')}Page", fields)
+
+
+class KeptSchema(SchemaGenerator):
+    """Made once in each process, since that is slow and anyone may ask for it."""
+
+    def get_schema(self, request: object = None, public: bool = True) -> Any:
+        return _whole_schema()
+
+
+@functools.cache
+def _whole_schema() -> Any:
+    return SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]

@@ -144,6 +144,31 @@ def test_an_inspect_task_keeps_its_hugging_face_data_for_a_trainer(tmp_path):
             assert loaded.stdout.split()[-1:] == ["10"], loaded.stderr
 
 
+DRAWING = """
+import gym
+
+class Easel(gym.Env):
+    action_space = observation_space = gym.spaces.Discrete(2)
+
+    def reset(self):
+        return 0
+
+    def render(self, mode="human"):
+        return f"drawn as {mode}"
+
+gym.register("Easel-v0", entry_point="easel:Easel")
+"""
+
+
+@pytest.mark.slow
+def test_an_old_gym_environment_renders_in_the_mode_that_it_was_loaded_with(hub, tmp_path):
+    hub.client.publish("admin/easel", make_wheel(tmp_path, "easel", code=DRAWING, requires=["gym"]))
+    virtualenv = make_virtualenv(tmp_path / "venv", with_sdk=True)
+    script = "print(rlhub.load('admin/easel', render_mode='rgb_array').unwrapped.render())"
+    drawn = hub.python(virtualenv, script)
+    assert drawn.stdout.splitlines()[-1:] == ["drawn as rgb_array"], drawn.stderr
+
+
 TRAINING = """
 from stable_baselines3 import PPO
 model = PPO("MlpPolicy", rlhub.load("admin/pole"), n_steps=128, seed=0, device="cpu")
