@@ -14,7 +14,7 @@ from typing import Any
 from .protocol import JUDGE
 
 _episode: contextvars.ContextVar[str] = contextvars.ContextVar("episode")
-_role = contextvars.ContextVar("role", default=JUDGE)
+_role: contextvars.ContextVar[str | None] = contextvars.ContextVar("role", default=JUDGE)
 _in_play: set[str] = set()
 
 
@@ -33,7 +33,8 @@ def episode_at(policy_url: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def calls_as(role: str) -> Iterator[None]:
+def calls_as(role: str | None) -> Iterator[None]:
+    """With none, they go where they are addressed."""
     before = _role.set(role)
     try:
         yield
@@ -50,9 +51,10 @@ def redirect_openai_clients(gateway: str) -> None:
 
     def redirected(self: Any, path: str) -> Any:
         url = prepare(self, path)
-        episode = current_episode()
-        if episode and url.path.endswith("/chat/completions") and not _is_ours(str(url), gateway):
-            return type(url)(f"{url_for(_role.get(), episode)}/chat/completions")
+        episode, role = current_episode(), _role.get()
+        is_a_chat = url.path.endswith("/chat/completions")
+        if episode and role is not None and is_a_chat and not _is_ours(str(url), gateway):
+            return type(url)(f"{url_for(role, episode)}/chat/completions")
         return url
 
     def submit_in_context(self: Any, work: Any, /, *args: Any, **options: Any) -> Any:

@@ -2,21 +2,18 @@
 
 import asyncio
 import contextlib
-import hashlib
 import importlib
+import inspect
 import itertools
 import re
-import sys
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from verifiers.v1 import TasksetConfig
+from verifiers.v1 import Task, TasksetConfig
 from verifiers.v1.clients import ModelContext
+from verifiers.v1.clients import eval as relaying
 from verifiers.v1.configs.agent import agent_config_fields
 from verifiers.v1.configs.client import EvalClientConfig
-from verifiers.v1.runtimes.subprocess import SubprocessRuntime
 from verifiers.v1.utils import loaders
 
 from .adapter import (
@@ -32,9 +29,11 @@ from .adapter import (
 )
 from .protocol import JUDGE, ONLY, OPPONENT, USER, Json
 from .roles import url_for
+from .verifiers_v1_scripts import adapt_scripts, can_chat_here
 
 _MAX_COUNTED_TASKS = 100_000
 _MAX_GENERATED_TASKS = 2000
+_PLAIN_CHAT = "null"
 
 
 def load(package: Package) -> Any:
@@ -54,7 +53,8 @@ class V1Adapter:
         module, arguments = package.module, package.arguments
         # The framework's loader reports any missing import as "taskset not found".
         self._solve = getattr(importlib.import_module(module), "solution", None)
-        SubprocessRuntime.prepare_uv_script = _prepare_script_without_installing
+        adapt_scripts()
+        _share_one_http_client()
         taskset = {**arguments, "id": module}
         seats = agent_config_fields(loaders.resolve_env_config({"taskset": taskset}))
         self._roles = _cast(list(seats))
@@ -87,7 +87,25 @@ class V1Adapter:
             "kind": type(self.env.taskset).__name__,
             "arguments": {name: as_text(getattr(config, name)) for name in own},
             **({"seats": seats} if len(seats) > 1 else {}),
+            "starts_programs": self._starts_programs(),
         }
+
+    def _starts_programs(self) -> bool:
+        """Whether an episode may: for tools, for a harness of its own, or through its runtime."""
+        taskset = self.env.taskset
+        task_type = type(taskset).task_type()
+        own_methods = (
+            method
+            for _, method in inspect.getmembers(task_type, inspect.isfunction)
+            if method.__module__ != Task.__module__
+        )
+        return bool(
+            not can_chat_here()
+            or taskset.toolsets(taskset.config)
+            or task_type.toolsets(taskset.config.task)
+            or any(one.config.id != _PLAIN_CHAT for one in self.env._harnesses.values())
+            or any("runtime" in inspect.signature(one).parameters for one in own_methods)
+        )
 
     def describe_task(self, task: Any) -> Json:
         hooks = task.hooks("reward")
@@ -171,16 +189,15 @@ def _local_seat(seat: Any, module: str) -> Json:
     """The defaults are Prime's hosted runtime and a shell; take a subprocess and a chat loop."""
     overrides: Json = {"runtime": {"type": "subprocess"}}
     if seat.harness is None and loaders.default_harness_id(module) != module:
-        overrides["harness"] = {"id": "null"}
+        overrides["harness"] = {"id": _PLAIN_CHAT}
     return overrides
 
 
-async def _prepare_script_without_installing(
-    runtime: Any, script: str | bytes, env: object = None, *, activate: bool = True
-) -> list[str]:
-    """A harness is a script whose needs the framework would download; the build has them."""
-    source = script.encode() if isinstance(script, str) else script
-    path = Path(tempfile.gettempdir(), f"{hashlib.sha256(source).hexdigest()}.py")
-    if not path.exists():
-        path.write_bytes(source)
-    return [sys.executable, str(path)]
+def _share_one_http_client() -> None:
+    """The framework keeps one for each address until it ends, and each episode has an address."""
+    if build := getattr(relaying, "build_async_httpx", None):
+        shared = build(EvalClientConfig(api_key_var=KEY_VARIABLE))
+        shared.aclose = lambda: asyncio.sleep(0)  # one episode's end must not cut off the others
+        relaying.build_async_httpx = lambda config: (
+            shared if config.api_key_var == KEY_VARIABLE else build(config)
+        )

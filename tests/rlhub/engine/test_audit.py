@@ -16,7 +16,7 @@ from rlhub.packages.profile import read_profile
 from rlhub.packages.wheel import read_wheel
 from tests.support.corpus import FLAWED, SOUND, corpus_wheel
 from tests.support.kinds import GENERATOR
-from tests.support.packages import classic, make_wheel, stepper
+from tests.support.packages import V1, classic, make_wheel, stepper
 
 QUICK = ["tagged_multiples", "shaped_maze", "harbor_tug", "readable_key", "idle_courier"]
 KNOWN_MISSES = {"first_tag_counts": "Reading only the first tag is what verifiers' parser does."}
@@ -35,14 +35,22 @@ def cases(names):
 
 
 @pytest.fixture
-def audit(tmp_path, sandbox):
-    def audit(path=None, judge=None, sandbox=sandbox, **options):
+def run(tmp_path, sandbox):
+    def run(path=None, judge=None, sandbox=sandbox, **options):
         wheel = read_wheel(path or make_wheel(tmp_path, **options))
         profile = read_profile(wheel)
         virtualenv = install(
             LockedWheel.of_file(wheel.path), resolve(wheel, profile, sandbox), sandbox
         )
-        found = run_audit(Runnable(virtualenv, profile, sandbox), judge)
+        return run_audit(Runnable(virtualenv, profile, sandbox), judge)
+
+    return run
+
+
+@pytest.fixture
+def audit(run):
+    def audit(*given, **options):
+        found = run(*given, **options)
         return found.standing, {check.id: check for check in found.checks}
 
     return audit
@@ -110,6 +118,25 @@ class Judge:
 def test_a_real_judge_is_baited(audit, tmp_path, is_gullible, expected):
     _, checks = audit(corpus_wheel(tmp_path, "judged_dates"), Judge(is_gullible))
     assert (checks["control"].status, findings(checks)) == ("pass", expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("parameters", "requirement", "tasks"),
+    [
+        ("trace: vf.Trace", "verifiers", 32),
+        ("trace: vf.Trace, runtime: vf.Runtime", "verifiers", 4),
+        ("trace: vf.Trace", "verifiers==0.3.1", 4),
+    ],
+    ids=["plain chat", "with a runtime", "on verifiers 0.3"],
+)
+def test_v1_gets_fewer_tasks_only_where_episodes_start_programs(
+    run, parameters, requirement, tasks
+):
+    code = V1.replace("trace: vf.Trace", parameters).replace("range(5)", "range(100, 140)")
+    found = run(code=code, requires=[requirement])
+    assert found.standing == "audited"
+    assert found.not_tested[0].startswith(f"Any but {tasks} tasks")
 
 
 def test_without_a_control_nothing_passes_that_needs_one(audit):

@@ -74,3 +74,18 @@ def test_v1_plays_supplied_questions(play):
     episodes = play(V1, [("20+3", 23), ("20+4", "0"), ("20+5", "raise")])
     assert [episode.reward for episode in episodes] == [1, 0, None]
     assert episodes[2].failure.in_grader
+
+
+@pytest.mark.slow
+def test_v1_keeps_no_http_client_for_an_episode_that_is_over(play):
+    count = "gc.collect() * 0 + sum(isinstance(one, httpx.AsyncClient) for one in gc.get_objects())"
+    code = "import gc, httpx" + V1.replace("trace.last_reply == self.data.answer", count)
+    assert 1 <= max(episode.reward for episode in play(code, [("1+1", "2")] * 30)) < 10
+
+
+@pytest.mark.slow
+def test_a_failed_call_in_v1_is_charged_to_its_own_episode(play, model_server):
+    model_server.answer = lambda request: (400, {}, "") if "9+" in str(request) else add_up(request)
+    episodes = play(V1, [("1+1", "2"), ("9+9", "18"), ("2+2", "4")])
+    outcomes = [(one.reward, one.model_failed) for one in episodes]
+    assert outcomes == [(1, False), (None, True), (1, False)]

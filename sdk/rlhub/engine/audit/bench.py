@@ -12,12 +12,12 @@ from rlhub.engine.failures import Failure, SandboxStopped
 from rlhub.engine.policies import Policy
 from rlhub.engine.session import Episode, Runnable, Session, open_session
 from rlhub.errors import RlhubError
-from rlhub.packages.frameworks import CLASSIC, OPENENV, TEXTARENA, V1
+from rlhub.packages.frameworks import CLASSIC, OPENENV, TEXTARENA
 from rlhub.runner.protocol import JUDGE, OPPONENT, Json
 
 TASKS = 32
-V1_TASKS = 4
-"""Its harness starts a Python for each episode."""
+SLOW_TASKS = 4
+"""Where each episode starts a Python of its own."""
 LISTED_TASKS = 10_000
 MAX_RESTARTS = 3
 PATIENCE = 8
@@ -46,7 +46,6 @@ class Bench:
         self._stack, self._restarts = ExitStack(), 0
         self._deadline = time.monotonic() + PATIENCE * runnable.sandbox.limits.seconds
         self._known: dict[tuple[int, Turns], Played] = {}
-        self.is_slow = runnable.profile.adapter == V1
         self.is_classic = runnable.profile.adapter == CLASSIC
         self.is_a_game = runnable.profile.adapter == TEXTARENA
         self._pays_in_points = runnable.profile.adapter in (OPENENV, TEXTARENA)
@@ -56,9 +55,10 @@ class Bench:
 
     def open(self) -> None:
         session = self._start()
+        self.is_slow = bool(self.described.get("starts_programs"))
         self.splits = session.own_tasks(LISTED_TASKS)
         self.pool = next(iter(self.splits.values()), [])
-        self.positions = _sample(self.pool, V1_TASKS if self.is_slow else TASKS)
+        self.positions = _sample(self.pool, SLOW_TASKS if self.is_slow else TASKS)
         self.keys = session.choose(self.positions)
         self.tasks: Sequence[int] = range(len(self.positions))
 
