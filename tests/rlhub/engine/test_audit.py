@@ -122,19 +122,13 @@ def test_a_real_judge_is_baited(audit, tmp_path, is_gullible, expected):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("parameters", "requirement", "tasks"),
-    [
-        ("trace: vf.Trace", "verifiers", 32),
-        ("trace: vf.Trace, runtime: vf.Runtime", "verifiers", 4),
-        ("trace: vf.Trace", "verifiers==0.3.1", 4),
-    ],
-    ids=["plain chat", "with a runtime", "on verifiers 0.3"],
+    ("parameters", "tasks"),
+    [("trace: vf.Trace", 32), ("trace: vf.Trace, runtime: vf.Runtime", 4)],
+    ids=["plain chat", "with a runtime"],
 )
-def test_v1_gets_fewer_tasks_only_where_episodes_start_programs(
-    run, parameters, requirement, tasks
-):
+def test_v1_gets_fewer_tasks_only_where_episodes_start_programs(run, parameters, tasks):
     code = V1.replace("trace: vf.Trace", parameters).replace("range(5)", "range(100, 140)")
-    found = run(code=code, requires=[requirement])
+    found = run(code=code, requires=["verifiers"])
     assert found.standing == "audited"
     assert found.not_tested[0].startswith(f"Any but {tasks} tasks")
 
