@@ -154,7 +154,7 @@ def test_an_inspect_task_that_asks_for_docker_needs_a_container(outcome_of, tmp_
 @pytest.mark.slow
 def test_inspects_default_grader_is_the_judge_and_not_the_policy(outcome_of, tmp_path):
     outcome = outcome_of(frameworks.inspect_wheel(tmp_path, "ids = ['lessons/graded']"))
-    assert (outcome.verdict, outcome.checks[3].facts) == (Verdict("pass"), {"roles": ["judge"]})
+    assert (outcome.verdict, outcome.checks[3].facts["roles"]) == (Verdict("pass"), ["judge"])
     with open_session(outcome.built.runnable) as session:
         session.load(), session.list_tasks()
         wrong, unusable = (

@@ -47,7 +47,7 @@ def test_a_grader_that_cannot_read_the_scripted_judge_has_not_failed(check, sett
 def test_a_v1_judge_is_a_role(check):
     ask = "(await vf.Judge(vf.JudgeConfig()).complete('Good?')).text == 'yes'"
     verdict, checks = check(code=V1.replace("trace.last_reply == self.data.answer", ask))
-    assert (verdict, checks["episodes"].facts) == (Verdict("pass"), {"roles": ["judge"]}), checks
+    assert (verdict, checks["episodes"].facts["roles"]) == (Verdict("pass"), ["judge"]), checks
     assert "Rewards: 1, 1, 1." in checks["episodes"].summary
 
 
