@@ -37,10 +37,22 @@ CHANGED_FILES_PER_PAGE = 100
 
 def heading(request: HttpRequest, owner: str, name: str, version: str = "") -> dict[str, Any]:
     """With no version, the query's, or else the listed release, even if every one is yanked."""
+    context = heading_even_if_emptied(request, owner, name, version)
+    context["release"].require_not_deleted()
+    return context
+
+
+def heading_even_if_emptied(
+    request: HttpRequest, owner: str, name: str, version: str = ""
+) -> dict[str, Any]:
+    """For the pages that remain when every release is deleted. `release` is then a tombstone."""
     found = counted_environment(request.user, get_environment(request.user, owner, name))
     assert found.latest is not None
     version = version or request.GET.get("version") or found.latest.version
-    release = get_release(request.user, owner, name, version)
+    if found.latest.is_deleted and version == found.latest.version:
+        release = found.latest
+    else:
+        release = get_release(request.user, owner, name, version)
     return {
         "environment": found,
         "release": release,
@@ -99,7 +111,7 @@ def dependencies_page(request: HttpRequest, owner: str, name: str) -> HttpRespon
 @require_safe
 @page
 def versions_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    context = heading(request, owner, name)
+    context = heading_even_if_emptied(request, owner, name)
     releases = releases_of(context["release"].environment, with_deleted=True)
     kept = [one for one in releases if not one.is_deleted]
     before = dict(itertools.pairwise(kept))

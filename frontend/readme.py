@@ -24,8 +24,12 @@ _ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, **{tag: {"id"} for tag in _HEADINGS}, "
 _SCROLLING = {tag: {"tabindex": "0"} for tag in ("pre", "table")}
 
 _markdown = MarkdownIt(
-    "commonmark", {"highlight": lambda code, language, _: highlighted(code, language)}
-).enable(["table", "strikethrough"])
+    "commonmark",
+    {"highlight": lambda code, language, _: highlighted(code, language), "linkify": True},
+).enable(["table", "strikethrough", "linkify"])
+# Only addresses with a scheme: setup.py and train.sh look like hosts.
+assert _markdown.linkify is not None
+_markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False}).add("//", None)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 
 from frontend.actions import Actions, Button, WordsField
-from frontend.environments import heading
+from frontend.environments import heading_even_if_emptied
 from frontend.views import actor_of, page
 from registry.environments import services
 from registry.environments.models import Environment, Type
@@ -70,7 +70,8 @@ class GrantForm(forms.Form):
 @login_required
 @page
 def settings_page(request: HttpRequest, owner: str, name: str) -> HttpResponse:
-    context, actions, actor = heading(request, owner, name), Actions(request), actor_of(request)
+    context = heading_even_if_emptied(request, owner, name)
+    actions, actor = Actions(request), actor_of(request)
     environment = context["environment"]
     require(actor, Scope.PUBLISH, environment.owner.name, environment.name)
     releases = releases_of(environment)

@@ -34,6 +34,19 @@ def test_an_owner_edits_the_listing_yanks_and_deprecates(owner, anonymous):
     assert resolve(anonymous, "acme/sums").json()["warnings"] == []
 
 
+def test_versions_and_settings_outlast_the_last_release(site, owner, anonymous):
+    for release in anonymous.get(f"{ENVIRONMENT}/releases").json()["results"]:
+        site.acme.delete(f"{ENVIRONMENT}/releases/{release['version']}?reason=Leak")
+    assert anonymous.get("/acme/sums").status_code == 410
+    versions = anonymous.get("/acme/sums/versions").text
+    assert "Every release was deleted" in versions
+    assert "Leak" in versions
+    assert "/acme/sums/files" not in versions
+    assert act(owner, SETTINGS, "visibility", visibility="private").status_code == 302
+    assert "Save visibility" in owner.get(SETTINGS).text
+    assert anonymous.get("/acme/sums/versions").status_code == 404
+
+
 def test_saving_only_the_tags_leaves_them_to_decide_the_types(owner, anonymous):
     act(owner, SETTINGS, "listing", tags="train")
     assert anonymous.get(ENVIRONMENT).json()["types"] == ["train"]

@@ -70,6 +70,11 @@ def test_a_readme_keeps_tables_and_code_and_nothing_that_acts(readme):
     )
 
 
+def test_a_readmes_bare_addresses_are_links_and_its_file_names_are_not(readme):
+    shown = readme("See https://x.test/a_b. Run setup.py on 7 //2 of `https://y.test`.")
+    assert re.findall(r'href="([^"]*)"', shown) == ["https://x.test/a_b"]
+
+
 def test_a_small_readme_cannot_make_a_huge_page(readme):
     assert len(readme(f"[a]: https://x.test/{'a' * 10_000}\n\n" + "[a] " * 2000)) < 30_000
 
