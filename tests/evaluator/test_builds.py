@@ -112,6 +112,7 @@ def test_deleting_a_release_between_the_queues_leaves_nothing(
     assert not any(model.objects.exists() for model in (Candidate, Build, Blob))
 
 
+@pytest.mark.slow
 def test_the_older_framework_that_runs_it_is_in_every_install_command(
     acme, tmp_path, django_capture_on_commit_callbacks
 ):

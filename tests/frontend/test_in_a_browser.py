@@ -37,6 +37,7 @@ def test_axe_finds_nothing_serious(site, live_server, browser_of, settings, them
     assert not found, "\n".join(map(str, found.items()))
 
 
+@pytest.mark.slow
 def test_pages_fit_a_phone_and_need_no_script(site, live_server, browser_of):
     site.grow(LONG), site.grow(LONG)
     session = browser_of(site.acme).cookies["sessionid"].value

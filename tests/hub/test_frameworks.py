@@ -192,6 +192,7 @@ def test_stable_baselines3_trains_on_what_is_loaded(hub, tmp_path):
     assert trained.stdout.split()[-3:] == ["512", "True", "True"], trained.stderr
 
 
+@pytest.mark.slow
 def test_seeds_are_a_taskset_and_a_local_score_is_self_reported(hub, allowed_model, tmp_path):
     wheel = make_wheel(tmp_path, "walk", **stepper())
     hub.json("push", wheel, "--wait")

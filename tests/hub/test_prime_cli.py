@@ -47,6 +47,7 @@ def as_user(prime):
     return {"RLHUB_TOKEN": prime.variables["PRIME_API_KEY"]}
 
 
+@pytest.mark.slow
 def test_prime_pushes_installs_and_reports_on_a_private_environment(hub, prime_for, tmp_path):
     prime = prime_for("mover")
     prime("env", "push", "--path", plain_folder(tmp_path / "sums"), "--visibility", "PRIVATE")

@@ -169,19 +169,24 @@ def make_private_environment(people, wheel, base_url):
     return made
 
 
+@pytest.mark.parametrize("strangers", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_every_route_answers_every_outsider_as_if_it_did_not_exist(
-    people, tmp_path, settings, model_server
+    strangers, people, tmp_path, settings, model_server
 ):
     settings.ALLOWED_ENDPOINTS = [model_server.address]
     wheel = make_wheel(tmp_path, metadata=["Keywords: classified"])
     parts = {**PARTS, "base_url": model_server.base_url}
     parts |= dict.fromkeys(["run_id", "evaluation_id", "push_id"], str(uuid.uuid4()))
-    outsiders = {who: caller for who, caller in people.items() if who != "founder"}
+    outsiders = {
+        who: caller
+        for who, caller in people.items()
+        if who != "founder" and who.startswith("a stranger") == strangers
+    }
 
     def answers(caller):
         return dict(attempts(caller, parts, wheel))
 
-    before = {who: answers(caller) for who, caller in people.items()}
+    before = {who: answers(caller) for who, caller in outsiders.items()}
     former_members, founders = make_private_environment(people, wheel, model_server.base_url)
     for who, caller in outsiders.items():
         parts |= former_members if who == "a former member" else founders

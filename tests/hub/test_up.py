@@ -36,6 +36,7 @@ def test_secrets_are_private_and_only_the_web_server_listens(hub):
     assert {f"http://{ip}:{port}" for ip, port in listening} == {hub.url}
 
 
+@pytest.mark.slow
 def test_what_stops_up_from_starting_gets_one_line(hub, tmp_path):
     assert "already running" in one_line_failure(up(hub.variables, "--port=0"))
     elsewhere = {**hub.variables, "HUB_DATA_DIR": str(tmp_path)}

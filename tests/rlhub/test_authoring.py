@@ -38,6 +38,7 @@ def test_a_template_passes_as_it_stands(tmp_path, template):
     assert {check["status"] for check in report["checks"]} == {"pass"}, checked.stderr
 
 
+@pytest.mark.slow
 def test_a_failing_test_of_its_own_fails_that_check_alone(tmp_path):
     rlhub("init", tmp_path / "maze", "--template=gymnasium")
     (tmp_path / "maze/tests/test_more.py").write_text("def test_it(): assert 1 == 2")

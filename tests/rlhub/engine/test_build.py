@@ -35,6 +35,7 @@ def test_an_environment_never_stands_in_for_a_dependency_of_its_name(tmp_path, s
         resolve(wheel, Profile("", "idna"), sandbox)
 
 
+@pytest.mark.slow
 def test_an_index_that_is_down_is_not_the_packages_fault(tmp_path, sandbox, monkeypatch):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -35,6 +35,7 @@ def play(tmp_path, sandbox, model_server):
     return play
 
 
+@pytest.mark.slow
 def test_only_the_task_that_crashes_the_sandbox_is_charged(play):
     grade = f"if answer == 'crash': os._exit(9)\n{EXACT_MATCH}"
     tasks = [("1+1", "2"), ("1+2", "crash"), ("1+3", "4"), ("1+4", "0"), ("1+5", 6)]

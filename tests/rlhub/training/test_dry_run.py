@@ -30,6 +30,7 @@ def dry_run(*arguments):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_steps_of_an_unbroken_one(tmp_path):
     path = tmp_path / "run.json"
     run = [make_wheel(tmp_path, **stepper(load=RESTLESS)), *SMALL, f"--checkpoint={path}"]
