@@ -32,8 +32,9 @@ def virtualenv_for(tmp_path_factory):
     made = {}
 
     def virtualenv_for(release, python=""):
-        is_a_library = release["name"] in ("textarena", "procgen")
-        key = (release["framework"], tuple(release["bounds"]), python, is_a_library)
+        # These are the library itself, or pin a version of it.
+        alone = release["name"] if release["name"] in ("textarena", "procgen", "dungeon") else ""
+        key = (release["framework"], tuple(release["bounds"]), python, alone)
         if key not in made:
             executable = provide_python(python).executable if python else sys.executable
             folder = tmp_path_factory.mktemp("venv")
