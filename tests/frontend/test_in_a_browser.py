@@ -12,6 +12,14 @@ ACCOUNT_PAGES = ["email/", "password/change/"]
 WAYS_IN = ["login/", "signup/", "password/reset/"]
 
 
+def serious_faults(page):
+    return {
+        rule["id"]: [node["html"][:120] for node in rule["nodes"][:2]]
+        for rule in Axe().run(page, options=QUICKLY).response["violations"]
+        if rule["impact"] in ("serious", "critical")
+    }
+
+
 @pytest.mark.parametrize("theme", ["light", pytest.param("dark", marks=pytest.mark.slow)])
 def test_axe_finds_nothing_serious(site, live_server, browser_of, settings, theme):
     settings.SIGNUP = "open"
@@ -26,15 +34,26 @@ def test_axe_finds_nothing_serious(site, live_server, browser_of, settings, them
                 page.evaluate(
                     "document.querySelectorAll('details').forEach(one => one.open = true)"
                 )
-                for rule in Axe().run(page, options=QUICKLY).response["violations"]:
-                    if rule["impact"] in ("serious", "critical"):
-                        found[path, rule["id"]] = [node["html"][:120] for node in rule["nodes"][:2]]
+                if faults := serious_faults(page):
+                    found[path] = faults
 
         examine(["/acme/none", *(f"/-/accounts/{one}" for one in WAYS_IN)])
         page.context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
         examine(site.reading_pages + site.managing_pages)
-        examine(["/-/api/", *(f"/-/accounts/{one}" for one in ACCOUNT_PAGES)])
+        examine(f"/-/accounts/{one}" for one in ACCOUNT_PAGES)
     assert not found, "\n".join(map(str, found.items()))
+
+
+@pytest.mark.slow
+def test_axe_finds_nothing_serious_in_the_api_reference_once_it_is_drawn(live_server):
+    with browser_page() as page:
+        page.goto(f"{live_server.url}/-/api/")
+        page.get_by_text("Resolve a reference").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_placeholder("ref").fill("acme/none")
+        page.get_by_role("button", name="Execute").click()
+        page.locator(".live-responses-table").wait_for()
+        assert serious_faults(page) == {}
 
 
 @pytest.mark.slow
