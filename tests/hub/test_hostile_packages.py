@@ -18,7 +18,7 @@ def test_each_hostile_package_is_stopped_and_the_worker_takes_the_next_job(
         ),
         "reader": (f"print(open('{hub.data}/admin-token').read())", "FileNotFoundError"),
         "writer": (
-            f"os.system('touch {outside}'); open(__file__ + 'x', 'w')",
+            f"os.system('touch {outside}'); open(vf.__file__ + 'x', 'w')",
             "Read-only file system",
         ),
         "eater": ("held = [b'x' * (50 << 20) for _ in range(80)]", "more than 1024 MiB of memory"),
@@ -29,7 +29,7 @@ def test_each_hostile_package_is_stopped_and_the_worker_takes_the_next_job(
             "push", make_wheel(tmp_path, name, code=classic(load=load)), "--wait", "--json"
         )
         report = json.loads(result.stdout)
-        assert (result.returncode, report["verdict"]) == (1, "fail")
+        assert (result.returncode, report["verdict"]) == (1, "fail"), name
         assert words in report["checks"][-1]["summary"]
         assert hub.token not in result.stdout
     assert model_server.connections == 0

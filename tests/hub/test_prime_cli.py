@@ -64,8 +64,8 @@ def test_prime_pushes_installs_and_reports_on_a_private_environment(hub, prime_f
 
 @pytest.mark.slow
 def test_anyone_finds_pulls_and_installs_a_public_environment(hub, prime_for, tmp_path):
-    author, stranger = prime_for("author"), prime_for()
-    assert re.search(r"Username\W+author", author("whoami"))
+    author, stranger = prime_for("maker"), prime_for()
+    assert re.search(r"Username\W+maker", author("whoami"))
     for version in ("1.0", "1.1"):
         pyproject = plain_folder(tmp_path / "sums", version) / "pyproject.toml"
         pyproject.write_text(pyproject.read_text().replace("two numbers", "two [/INST] numbers"))
@@ -73,22 +73,22 @@ def test_anyone_finds_pulls_and_installs_a_public_environment(hub, prime_for, tm
     link = re.search(r"/prime/dashboard/\S+", pushed)[0]
     assert "abacus" in hub.get(link, follow_redirects=True).text
 
-    listed = stranger("env", "list", "--owner", "author", "--tag", "arithmetic")
-    assert re.search(r"author/sums\W+Add two \[ /INST\] numbers\W+1\.1", listed)
-    assert "Version: 1.1" in stranger("env", "status", "author/sums")
-    assert "#sha256=" in stranger("env", "info", "author/sums")
-    assert "abacus" in stranger("env", "inspect", "author/sums", "README.md")
-    assert "pyproject.toml" in stranger("env", "inspect", "author/sums")
+    listed = stranger("env", "list", "--owner", "maker", "--tag", "arithmetic")
+    assert re.search(r"maker/sums\W+Add two \[ /INST\] numbers\W+1\.1", listed)
+    assert "Version: 1.1" in stranger("env", "status", "maker/sums")
+    assert "#sha256=" in stranger("env", "info", "maker/sums")
+    assert "abacus" in stranger("env", "inspect", "maker/sums", "README.md")
+    assert "pyproject.toml" in stranger("env", "inspect", "maker/sums")
     old_hash = re.search(
-        r"1\.0 .* ([0-9a-f]{8}) ", stranger("env", "version", "list", "author/sums")
+        r"1\.0 .* ([0-9a-f]{8}) ", stranger("env", "version", "list", "maker/sums")
     )
 
-    stranger("env", "pull", f"author/sums@{old_hash[1]}", "--target", tmp_path / "pulled")
+    stranger("env", "pull", f"maker/sums@{old_hash[1]}", "--target", tmp_path / "pulled")
     assert (tmp_path / "pulled/sums.py").read_text() == "ORIGIN = '1.0'"
-    command = hub.json("info", "author/sums@1.0")["install"]["prime"]
+    command = hub.json("info", "maker/sums@1.0")["install"]["prime"]
     printed = stranger.shell(command, PRIME_API_KEY="for-another-hub")
     assert stranger.python("import sums; print(sums.ORIGIN)") == "1.0", printed
-    stranger("env", "install", "author/sums")
+    stranger("env", "install", "maker/sums")
     assert stranger.python("import sums; print(sums.ORIGIN)") == "1.1"
 
 
