@@ -220,6 +220,11 @@ class Release(models.Model):
     def is_deleted(self) -> bool:
         return self.wheel_id is None
 
+    @property
+    def is_pending(self) -> bool:
+        """Ask this as well as its job, which may have ended since this row was read."""
+        return self.verdict == Verdict.PENDING or self.audit == Standing.PENDING
+
     def require_not_deleted(self) -> None:
         if self.is_deleted:
             raise Gone(f"{self} was deleted ({self.deletion_reason}): use another version.")

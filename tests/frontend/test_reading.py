@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from evaluator.jobs.models import Job, State
 from evaluator.runs.models import Episode, Run
 from frontend.plots import Axis
 from frontend.transcripts import turns_of
@@ -119,6 +120,21 @@ def test_the_overview_has_the_facts_and_the_commands_of_the_version_shown(site, 
     assert "sums-1.0-py3" not in shown
     for phrase in ("Tasks 5 Kind tool-use", "weights Plain words 0.5", "The latest release is 1.0"):
         assert phrase in shown
+
+
+@pytest.mark.parametrize("tab", ["", "/checks", "/audit"])
+def test_a_page_that_says_pending_looks_again_even_if_the_job_just_ended(
+    acme, anonymous, tmp_path, tab
+):
+    upload(acme, make_wheel(tmp_path))
+    Job.objects.update(state=State.ENDED, progress="")
+    for verdict, audit, looks_again in (
+        ("pending", "none", True),
+        ("pass", "pending", True),
+        ("pass", "audited", False),
+    ):
+        Release.objects.update(verdict=verdict, audit=audit)
+        assert ('hx-trigger="every' in anonymous.get(f"/acme/sums{tab}").text) == looks_again
 
 
 def test_a_strangers_run_does_not_set_the_difficulty(site, rival, anonymous):

@@ -86,7 +86,7 @@ def _audit_on_hub(arguments: Namespace) -> Json:
     found = client.audit(release)
     if arguments.judge or (found["standing"] == "none" and release["verdict"] != "pending"):
         found = client.request_audit(release, judge=arguments.judge or "")
-    if arguments.wait and found["progress"]:
+    if arguments.wait and (found["progress"] or found["standing"] == "pending"):
         note(f"Waiting for the audit of {release['ref']}.")
         next(one for one in poll(lambda: client.audit(release)) if not one["progress"])
         found = client.audit(release)
