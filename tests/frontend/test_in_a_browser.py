@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from tests.support.browser import browser_page
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 QUICKLY = {"resultTypes": ["violations"], "preload": False}
 LONG = "Unbroken" * 8
 ACCOUNT_PAGES = ["email/", "password/change/"]
@@ -20,7 +20,7 @@ def serious_faults(page):
     }
 
 
-@pytest.mark.parametrize("theme", ["light", pytest.param("dark", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing_serious(site, live_server, browser_of, settings, theme):
     settings.SIGNUP = "open"
     site.grow(), site.grow()
@@ -44,7 +44,6 @@ def test_axe_finds_nothing_serious(site, live_server, browser_of, settings, them
     assert not found, "\n".join(map(str, found.items()))
 
 
-@pytest.mark.slow
 def test_axe_finds_nothing_serious_in_the_api_reference_once_it_is_drawn(live_server):
     with browser_page() as page:
         page.goto(f"{live_server.url}/-/api/")
@@ -56,7 +55,6 @@ def test_axe_finds_nothing_serious_in_the_api_reference_once_it_is_drawn(live_se
         assert serious_faults(page) == {}
 
 
-@pytest.mark.slow
 def test_pages_fit_a_phone_and_need_no_script(site, live_server, browser_of):
     site.grow(LONG), site.grow(LONG)
     session = browser_of(site.acme).cookies["sessionid"].value

@@ -25,7 +25,7 @@ def test_the_schema_is_valid_and_has_every_route():
     )
 
 
-def fuzz(hub, folder, token, examples, parameters=""):
+def fuzz(hub, folder, token, parameters=""):
     # A run would have the hub look up whatever host was generated, so its address is held fixed.
     (folder / "hooks.py").write_text(
         "import schemathesis\n"
@@ -36,27 +36,27 @@ def fuzz(hub, folder, token, examples, parameters=""):
     )
     (folder / "schemathesis.toml").write_text(f"hooks = 'hooks.py'\n[parameters]\n{parameters}")
     command = [RLHUB.with_name("schemathesis"), "run", f"{hub.url}/api/v1/openapi.json"]
-    command += [f"--checks={CHECKS}", f"--max-examples={examples}", "--seed=1"]
+    command += [f"--checks={CHECKS}", "--max-examples=60", "--seed=1"]
     command += [f"--header=Authorization: Bearer {token}", "--generation-database=none"]
-    command += ["--phases=fuzzing" if examples < 10 else "--phases=coverage,fuzzing"]
+    command += ["--phases=coverage,fuzzing"]
     # It would revoke its own token, and spend the rest of the run on 401s.
     command += ["--exclude-operation-id=revoke_a_token"] if parameters else []
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("examples", [4, pytest.param(60, marks=pytest.mark.slow)])
-def test_schemathesis_finds_no_fault_around_a_real_release(hub, tmp_path, examples):
-    owner = f"fuzzed{examples}"
+@pytest.mark.slow
+def test_schemathesis_finds_no_fault_around_a_real_release(hub, tmp_path):
+    owner = "fuzzed"
     login = {"RLHUB_TOKEN": hub.manage("adduser", owner)}
     wheel = make_wheel(tmp_path, code="pass", requires=[])
     hub.json("push", wheel, variables=login)
     hub.json("team", "create", f"{owner}-team", variables=login)
     real = {"owner": owner, "name": "sums", "version": "1.0", "team": f"{owner}-team"}
     parameters = "\n".join(f"'path.{name}' = '{value}'" for name, value in real.items())
-    fuzz(hub, tmp_path, login["RLHUB_TOKEN"], examples, parameters)
+    fuzz(hub, tmp_path, login["RLHUB_TOKEN"], parameters)
 
 
 @pytest.mark.slow
 def test_schemathesis_finds_no_fault_in_any_path(hub, tmp_path):
-    fuzz(hub, tmp_path, hub.manage("adduser", "wanderer"), 60)
+    fuzz(hub, tmp_path, hub.manage("adduser", "wanderer"))

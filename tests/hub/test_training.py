@@ -55,6 +55,7 @@ def test_sync_refuses_a_package_that_changed_on_the_index(index, trainer, publis
     assert trainer.packages() == {}
 
 
+@pytest.mark.slow
 def test_conflicts_are_explained_and_no_lock_is_written(hub, index, trainer, publish):
     index.add("arrays", "1.0"), index.add("arrays", "2.0"), index.add("port", "9.0")
     hub.client.create_team("others")
@@ -179,6 +180,7 @@ def test_diff_shows_files_dependencies_and_metadata(hub, tmp_path):
     assert "Nothing differs" in hub.rlhub("diff", "admin/moving", "admin/moving@1.1").stdout
 
 
+@pytest.mark.slow
 def test_import_publishes_a_monorepo_and_reports_on_each(hub, tmp_path):
     (tmp_path / "pyproject.toml").write_text('[project]\nname = "monorepo"\nversion = "1"')
     nested = {"fixtures/task/pyproject.toml": "[project]\nname = 'data'", "README.md": ""}

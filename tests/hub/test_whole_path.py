@@ -162,6 +162,7 @@ def test_the_examples_are_published_and_pass_every_check(tmp_path):
             }
 
 
+@pytest.mark.slow
 def test_eval_waits_for_a_verdict_and_refuses_a_release_that_failed(hub, allowed_model, tmp_path):
     hub.json("push", make_wheel(tmp_path, "early", code="raise ValueError"))
     (tmp_path / "tasks.jsonl").write_text('{"question": "1+1"}')

@@ -51,6 +51,7 @@ def test_an_older_framework_is_locked_when_the_newest_does_not_run_it(check, loa
     assert f'Add "verifiers<={found}' in checks["build"].remedy
 
 
+@pytest.mark.slow
 def test_at_most_three_older_versions_are_tried(check):
     verdict, checks = check(**stepper(load="None + 1"))
     assert verdict == Verdict("fail", "load")
@@ -143,6 +144,7 @@ def download(on_failure):
     ],
     ids=["behind another error", "swallowed by the grader", "before a plain bug"],
 )
+@pytest.mark.slow
 def test_a_blocked_download_is_blamed_only_for_what_it_caused(check, code, verdict):
     assert check(code=code)[0] == verdict
 

@@ -118,6 +118,7 @@ def publish_repository(tmp_path, name, **options):
     subprocess.run(script, shell=True, cwd=project.parent, check=True)
 
 
+@pytest.mark.slow
 def test_git_dependencies_are_cloned_and_built_in_the_sandbox(check, host, tmp_path):
     def line(name, revision="v1"):
         return f"{name} @ git+{host.url}/{name}@{revision}#subdirectory=lib"

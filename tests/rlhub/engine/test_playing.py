@@ -63,6 +63,7 @@ def test_a_generous_grader_pays_for_no_failed_call_and_no_task_without_an_answer
     assert 'no "answer"' in episodes[2].failure.message
 
 
+@pytest.mark.slow
 def test_instructions_written_into_every_row_reach_supplied_tasks(play):
     messages = '[{"role": "system", "content": "Sum."}, {"role": "user", "content": f"{n}+1"}]'
     code = classic().replace('"question": f"{n}+1"', f'"prompt": {messages}')

@@ -10,6 +10,7 @@ from tests.rlhub.engine.test_adapters import Broken
 from tests.support.packages import JUDGED, V1
 
 
+@pytest.mark.slow
 def test_each_call_reaches_its_own_role_and_episode(outcome_of):
     outcome = outcome_of(code=JUDGED)
     episodes = outcome.checks[3]
